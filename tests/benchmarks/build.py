@@ -1,4 +1,4 @@
-"""`make bench-build`: build chapters 0 to 11 from nothing, here and under the release, at once."""
+"""`make bench-build`: build the book from nothing, here and under the release, at once."""
 
 import os
 import subprocess
@@ -13,20 +13,22 @@ from typing import Annotated
 import psutil
 import typer
 
+from hybridcap_utils.tools.book import find_chapters, number_of
+
 from .release import ROOT, checkout
 
 ONE_THREAD = {"TF_NUM_INTRAOP_THREADS": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 CHAPTERS = [f"{number:02}" for number in range(12)]  # those that the release has
+THE_REST = [number for number in map(number_of, find_chapters(ROOT)) if number not in CHAPTERS]
 
 
-def build(root: Path, data: Path, profile: str, folder: Path) -> tuple[float, float]:
-    """The processor minutes and the peak anonymous gigabytes of a build and all that it starts."""
-    folder.mkdir(parents=True)
-    command = [sys.executable, "-m", "hybridcap_utils", "build", *CHAPTERS, "--profile", profile]
+def build(root: Path, chapters: list[str], data: Path, profile: str, folder: Path) -> float:
+    """The processor minutes of a build and all that it starts. Prints its peak anonymous memory."""
+    command = [sys.executable, "-m", "hybridcap_utils", "build", *chapters, "--profile", profile]
     command += ["--data", str(data), "--work", str(folder / "work")]
     places = {"PYTHONPATH": str(root), "HYBRIDCAP_HOME": str(folder / "home")}
     seconds, peak = {}, 0
-    with (folder / "log").open("w") as log:
+    with (folder / "log").open("a") as log:
         environment = os.environ | ONE_THREAD | places
         main = psutil.Popen(
             command, cwd=root, env=environment, stdout=log, stderr=subprocess.STDOUT
@@ -42,9 +44,9 @@ def build(root: Path, data: Path, profile: str, folder: Path) -> tuple[float, fl
             time.sleep(0.5)
     if main.returncode:
         raise SystemExit(f"The build failed: see {folder / 'log'}")
-    minutes, gigabytes = sum(seconds.values()) / 60, peak / 1e9
-    print(f"{folder.name}: {minutes:.1f} processor minutes, {gigabytes:.2f} GB", flush=True)
-    return minutes, gigabytes
+    minutes, what = sum(seconds.values()) / 60, f"{folder.name}, {chapters[0]} to {chapters[-1]}"
+    print(f"{what}: {minutes:.1f} processor minutes, {peak / 1e9:.2f} GB", flush=True)
+    return minutes
 
 
 def main(
@@ -53,12 +55,15 @@ def main(
     """Linux only. Both builds are kept under --work, which must not hold them already."""
     folder = (work or Path(mkdtemp(prefix="hybridcap-build-"))).resolve()
     print(f"Building in {folder}", flush=True)
+    for name in ("ours", "release"):
+        (folder / name).mkdir(parents=True)
+    data = data.resolve()
     with ThreadPoolExecutor() as pool:
-        ours, release = [
-            pool.submit(build, root, data.resolve(), profile, folder / name)
-            for name, root in [("ours", ROOT), ("release", checkout())]
-        ]
-    print(f"ratio: {release.result()[0] / ours.result()[0]:.2f}")
+        release = pool.submit(build, checkout(), CHAPTERS, data, profile, folder / "release")
+        shared = build(ROOT, CHAPTERS, data, profile, folder / "ours")
+        whole = shared + build(ROOT, THE_REST, data, profile, folder / "ours")
+    print(f"ratio, for the chapters that both have: {release.result() / shared:.2f}")
+    print(f"our whole book takes {whole / release.result():.2f} times as long as the release's")
 
 
 typer.run(main)
