@@ -21,12 +21,7 @@ __all__ = ["prepare"]
 FOR_BUILDING = ("jupyter-book", "nbgrader", "papermill", "sphinx-mathjax-offline", "ipykernel")
 DRIVE = Path("/content/drive")
 # The `paper` profile that a notebook of format 1 was written for, and its materials made with.
-FORMAT_1_PAPER = {
-    "nic.encoder": "inception-v3",
-    "knn.encoder": "vgg16-fc7",
-    "attention.encoder": "vgg19",
-    "study.encoder": "vgg19",
-}
+FORMAT_1_PAPER = Path(__file__).parent / "course" / "format1_paper.json"
 
 
 def prepare(
@@ -53,11 +48,12 @@ def prepare(
     from hybridcap_utils.course.overrides import choose_profile
     from hybridcap_utils.course.waiting import forecast
     from hybridcap_utils.course.workspace import workspace_folder
+    from hybridcap_utils.files import read_json
 
     notebook = sys._getframe(1).f_globals
     if settings is None and "SETTINGS" in notebook:  # only a notebook of format 1 leaves them out
         if str(notebook.get("PROFILE")).lower() == "paper":
-            notebook["SETTINGS"] = FORMAT_1_PAPER | notebook["SETTINGS"]
+            notebook["SETTINGS"] = read_json(FORMAT_1_PAPER) | notebook["SETTINGS"]
         settings = notebook["SETTINGS"]
     if drive:
         work = DRIVE / "MyDrive" / (work or Path("hybridcap", choose_profile(profile).name))

@@ -1,9 +1,7 @@
 """`make reference`: run the experiments on Flickr8k, and keep their figures in reference.json."""
 
 import json
-import os
 import platform
-import re
 import time
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -23,6 +21,7 @@ from hybridcap_utils.files import read_json, read_text, replacing
 from hybridcap_utils.metrics import Interval, meteor_missing
 from hybridcap_utils.progress import announce
 from hybridcap_utils.tools.book import find_book
+from scripts.machine import hardware
 from scripts.quoted_tables import PAGES, with_current_tables
 
 LIBRARIES = ("hybridcap", "tensorflow", "keras", "scikit-learn", "scipy", "numpy", "nltk")
@@ -76,29 +75,13 @@ def record(run: Run, names: Sequence[str], file: Path) -> None:
         entry = {
             "settings": settings_behind(name, run.profile),
             "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
-            "hardware": _hardware(),
+            "hardware": hardware(),
             "seconds": round(time.monotonic() - started),  # less whatever the workspace held
             "figures": _plain(figures),
         }
         with FileLock(run.workspace.folder / "locks" / "reference.lock"):
             entries = (read_json(file) if file.exists() else {}) | {name: entry}
             _write(file, {known: entries[known] for known in EXPERIMENTS if known in entries})
-
-
-def _hardware() -> dict[str, object]:
-    import tensorflow as tf
-
-    from hybridcap_utils.features.bfloat16 import bfloat16_is_faster
-
-    linux = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", linux.read_text()) if linux.exists() else None
-    return {
-        "system": f"{platform.system()} {platform.machine()}",
-        "processor": named[1] if named else platform.processor(),
-        "bfloat16": bfloat16_is_faster(),
-        "cores": os.cpu_count(),
-        "gpus": len(tf.config.list_physical_devices("GPU")),
-    }
 
 
 def _plain(figures: Any) -> Any:

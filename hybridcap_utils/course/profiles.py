@@ -156,29 +156,22 @@ QUICK = Profile(
     held_out_photos=300,
 )
 
-# The papers give their encoders, text, beam, k, |M| and one learning rate. The rest is our guess.
-_PAPER_TRAINING = TrainingSettings(
-    epochs=100, patience=5, learning_rate=2e-4, weight_decay=0.0, averaging=0.0, batch_size=64
-)
-_PAPER_ATTENTION = NeuralPlan(
-    "torchvision-vgg16",  # its last convolution stands in for VGG19's
-    AttentionSettings(512, 512, 0, 512, dropout=0.5, feature_dropout=0.0),
-    _PAPER_TRAINING,
-    text=TextSettings(min_count=1, verbatim=True),
-)
-PAPER = Profile(
-    "paper",
-    "flickr8k",
-    nic=NeuralPlan(
-        "torchvision-inception-v3",
-        NICSettings(512, 512, 0.5, 0.0),
-        replace(_PAPER_TRAINING, learning_rate=1e-3),
+# The papers give the encoders, text, beam, k, |M| and uncentred cosines. They give no sizes, so
+# those are the `flickr8k` profile's, as is the optimiser. Each model trains until it stalls.
+_PAPER_TRAINING = TrainingSettings(epochs=60, tolerance=0.005, batch_size=100)
+_VGG = "torchvision-vgg16"  # its last convolution stands in for VGG19's
+PAPER = replace(
+    FLICKR8K,
+    name="paper",
+    nic=NeuralPlan("torchvision-inception-v3", NICSettings(), _PAPER_TRAINING),
+    knn=ConsensusPlan(centre=False, encoder=_VGG),
+    attention=NeuralPlan(
+        _VGG,
+        AttentionSettings(region_size=0),
+        replace(_PAPER_TRAINING, group_size=5),
+        text=TextSettings(min_count=1, verbatim=True),
     ),
-    knn=ConsensusPlan(centre=False, encoder="torchvision-vgg16"),
-    attention=_PAPER_ATTENTION,
-    study=StudyPlan(**vars(_PAPER_ATTENTION), components=0),
-    better=FLICKR8K.better,
-    reward=FLICKR8K.reward,
+    study=replace(FLICKR8K.study, encoder=_VGG),
 )
 
 FLICKR30K = replace(FLICKR8K, name="flickr30k", source="folder", captions_per_photo=5)

@@ -1,15 +1,19 @@
 """The relevance and coherence paper's experiments, under the standard protocol. Chapter 5."""
 
 from collections import Counter
+from collections.abc import Sequence
+from typing import cast
 
 from hybridcap_utils.course.pipeline import Run
-from hybridcap_utils.experiments.common import Figures, gains, judge, sweep, values
+from hybridcap_utils.experiments.common import Figures, every_metric, gains, judge, sweep, values
 from hybridcap_utils.experiments.trials import Study, Trial, seeds_of
 from hybridcap_utils.metrics import Tally
 from hybridcap_utils.metrics.content import content_tallies, repeated
 from hybridcap_utils.metrics.significance import mean_of, share
+from hybridcap_utils.systems import Neural
 
 LAMBDAS = (0.0, 0.1, 0.8, 1.5, 10.0)
+BEAMS = range(1, 8)
 WATCHED = ("coherence", "relevance", "embedding_length", "projection_length", "gate")
 # Plain Adam at the paper's rate. Its steps are so small that we stop it early, to save hours.
 MOST_EPOCHS = 25
@@ -21,24 +25,26 @@ def _study(run: Run, weight: float, form: str = "printed", **others: object) -> 
     return Study(run, loss | others)
 
 
-def _training(study: Study) -> Figures:
-    """How long a model trained, whether it had stopped improving, and its validation curves."""
+def training_of(trial: Trial) -> Figures:
+    """How long "attention" trained, whether it had stopped improving, and its validation curves."""
     from hybridcap_utils.captioners.training import has_stalled
 
-    history = study.history("attention")
+    history, system = trial.history("attention"), cast(Neural, trial.system("attention"))
     return {
-        "finished": has_stalled(history, study.profile.study.training),
+        "finished": has_stalled(history, system.training),
         "processor_seconds": sum(epoch["processor_seconds"] for epoch in history),
         "curves": {term: [epoch[f"validation_{term}"] for epoch in history] for term in WATCHED},
     }
 
 
-def _judge_closely(study: Study) -> dict[str, Tally]:
-    """The test scores, with the paper's claims about content and variety put as figures."""
-    captions, metrics = study.captions("attention", "test"), judge(study, "attention", "test")
+def claimed_metrics(
+    captions: Sequence[str], references: Sequence[Sequence[str]]
+) -> dict[str, Tally]:
+    """The usual scores, with the paper's claims about content and variety put as figures."""
+    metrics = every_metric(captions, references)
     if "meteor" in metrics:  # the paper's "average of all metrics"
         metrics["average"] = mean_of([tally for name, tally in metrics.items() if name != "cider"])
-    content = content_tallies(captions, study.corpus.test.captions)
+    content = content_tallies(captions, references)
     favourite = Counter(captions).most_common(1)[0][0]
     commonest = share([caption == favourite for caption in captions])
     return metrics | content | {"repeated": repeated(captions), "commonest": commonest}
@@ -46,24 +52,27 @@ def _judge_closely(study: Study) -> dict[str, Tally]:
 
 def forms(run: Run) -> Figures:
     """No relevance term, the printed one and the mended one: several seeds of each, on test."""
-    weight, seeds = run.profile.joint_weight, seeds_of(run)
+    weight, seeds, references = run.profile.joint_weight, seeds_of(run), run.corpus.test.captions
     losses = {
         "none": (0.0, "printed"),
         "printed": (weight, "printed"),
         "mended": (weight, "mended"),
     }
     studies = {n: [_study(run, *loss, seed=s) for s in seeds] for n, loss in losses.items()}
-    judged = {name: list(map(_judge_closely, runs)) for name, runs in studies.items()}
+    judged = {
+        name: [claimed_metrics(s.captions("attention", "test"), references) for s in runs]
+        for name, runs in studies.items()
+    }
     return {
         "scores": {name: list(map(values, runs)) for name, runs in judged.items()},
         "over none": {name: gains(judged[name], judged["none"]) for name in ("printed", "mended")},
-        "training": {name: list(map(_training, runs)) for name, runs in studies.items()},
+        "training": {name: list(map(training_of, runs)) for name, runs in studies.items()},
     }
 
 
 def _lambda_sweep(studies: dict[float, Study], favourite: float) -> Figures:
     judged = {weight: judge(study, "attention", "validation") for weight, study in studies.items()}
-    training = {str(weight): _training(study) for weight, study in studies.items()}
+    training = {str(weight): training_of(study) for weight, study in studies.items()}
     return sweep(judged, favourite) | {"training": training}
 
 
@@ -83,7 +92,7 @@ def paper_optimiser(run: Run) -> Figures:
 
 def beams(run: Run) -> Figures:
     """The full-size joint model with beams of 1 to 7, on validation photos. The paper favours 2."""
-    trials = {size: Trial(run, {"attention.search.beam_size": size}) for size in range(1, 8)}
+    trials = {size: Trial(run, {"attention.search.beam_size": size}) for size in BEAMS}
     return sweep(
         {n: judge(trial, "attention-joint", "validation") for n, trial in trials.items()}, 2
     )

@@ -9,10 +9,18 @@ from sklearn.linear_model import LogisticRegression
 
 from hybridcap_utils.course import both_runs, experiment, reference
 from hybridcap_utils.data import Split
-from hybridcap_utils.experiments import common, hybrid_seeds, judging, relevance, trials
+from hybridcap_utils.experiments import (
+    attention_seeds,
+    common,
+    hybrid_seeds,
+    judging,
+    relevance,
+    trials,
+)
 from hybridcap_utils.experiments.catalogue import EXPERIMENTS
 from hybridcap_utils.experiments.trials import Study, Trial
 from hybridcap_utils.metrics import score
+from scripts import kept_counts
 
 
 @pytest.fixture(autouse=True)
@@ -94,6 +102,27 @@ def test_copies_of_a_photos_judgments_do_not_narrow_the_interval_of_a_tau(monkey
     good, blind = (kendalltau(s.repeat(3), grades.ravel(), variant="c")[0] for s in columns[:2])
     assert once.value == pytest.approx(good - blind) and once.low < once.value < once.high
     assert judging.tau_difference(*(c.repeat(4, axis=0) for c in columns)) == pytest.approx(once)
+
+
+@pytest.mark.slow
+def test_kept_counts_give_the_figures_of_the_models_themselves(tiny_run, tmp_path, monkeypatch):
+    monkeypatch.setattr(trials, "SEEDS", 2)
+    monkeypatch.setattr(attention_seeds, "BEAMS", (1, 2))
+    monkeypatch.setattr(kept_counts, "FOLDER", tmp_path)
+    direct = attention_seeds.table_1(tiny_run)
+    references = tiny_run.corpus.test.captions
+    joint, plain = (
+        score(tiny_run.captions(name, "test"), references)["cider"]
+        for name in ("attention-joint", "attention")
+    )
+    assert [direct["scores"][n][0]["cider"] for n in ("printed", "none")] == [joint, plain]
+
+    attention_seeds.table_1(tiny_run, kept_counts.measure_once)
+    monkeypatch.setattr(kept_counts, "measure", lambda *_: pytest.fail("trained again"))
+    kept = attention_seeds.table_1(tiny_run, kept_counts.measure_once)
+    assert kept | {"training": None} == direct | {"training": None}
+    with pytest.raises(pytest.fail.Exception, match="trained again"):
+        kept_counts.measure_once(Trial(tiny_run, {"attention.training.epochs": 7}), 0.0, 0)
 
 
 def test_the_reader_is_told_when_the_reference_run_stands_in(tiny_run, capsys):

@@ -60,12 +60,15 @@ def test_the_forecast_knows_which_settings_need_training(tiny_run, tiny_settings
     assert "encoding the pictures with resnet50" in said({"knn.encoder": "resnet50"})
 
 
-@pytest.mark.parametrize(("given", "encoder"), [("", "vgg19"), (", settings=SETTINGS", "vgg16")])
-def test_a_notebook_of_format_1_keeps_the_paper_profiles_encoders(tmp_path, capsys, given, encoder):
+@pytest.mark.parametrize(
+    ("given", "encoder", "units"), [("", "vgg19", 512), (", settings=SETTINGS", "vgg16", 256)]
+)
+def test_a_notebook_of_format_1_keeps_its_paper_profile(tmp_path, capsys, given, encoder, units):
     names = {"prepare": student.prepare, "WORK": tmp_path, "PROFILE": "paper"}
     exec(f"SETTINGS = {{'seed': 4}}\nprepare('05', PROFILE, None, WORK, False{given})", names)
     profile = choose_profile("paper", names["SETTINGS"])
     assert profile.attention.encoder.endswith(encoder) and profile.seed == 4
+    assert profile.nic.model.hidden_size == profile.attention.model.hidden_size == units
     assert encoder in capsys.readouterr().out
 
 
