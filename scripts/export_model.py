@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 import typer
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from hybridcap_utils.course import PROFILES, Run
-from hybridcap_utils.course.shipped import FOLDER, MODELS, captioner
+from hybridcap_utils.course.shipped import FOLDER, MODELS, captioner, description
 from hybridcap_utils.course.workspace import FORMAT
-from hybridcap_utils.data.text import MARKERS, tokenize
+from hybridcap_utils.data.text import MARKERS, Vocabulary, tokenize
 from hybridcap_utils.errors import HybridcapError, unknown
 from hybridcap_utils.features.familiarity import fit_familiarity
+from hybridcap_utils.features.siglip import Siglip
 from hybridcap_utils.files import write_checkpoint, write_json
 from hybridcap_utils.metrics import score
 
@@ -25,6 +27,15 @@ def export_familiarity(run: Run, folder: Path, system: str) -> None:
     train, validation = (run.features(vectors, split)[:] for split in ("train", "validation"))
     centres, threshold = fit_familiarity(train, validation)
     write_checkpoint(folder / "familiarity.npz", [centres, np.array(threshold)])
+
+
+def export_words(vocabulary: Vocabulary, space: Siglip, folder: Path) -> None:
+    """Save the embeddings of the words that carry meaning, in 8 bits, for guided decoding."""
+    words = [w for w in vocabulary.words if w.isalpha() and w not in ENGLISH_STOP_WORDS]
+    embeddings = space.texts(words)
+    embeddings -= embeddings.mean(axis=0)  # no bonus changes, and the 8 bits go further
+    rounded = np.round(embeddings * 127 / np.abs(embeddings).max()).astype(np.int8)
+    write_checkpoint(folder / "words.npz", [np.array([vocabulary.ids[w] for w in words]), rounded])
 
 
 def export(run: Run, folder: Path = FOLDER, system: str = SYSTEMS["small"]) -> None:
@@ -42,7 +53,13 @@ def export(run: Run, folder: Path = FOLDER, system: str = SYSTEMS["small"]) -> N
     saved |= {"words": " ".join(trained.vocabulary.words[len(MARKERS) :])}
     write_json(folder / "model.json", saved)
     export_familiarity(run, folder, system)
+    if plan.encoder == "siglip":
+        export_words(trained.vocabulary, Siglip(), folder)
+    export_scores(run, folder, system)
 
+
+def export_scores(run: Run, folder: Path, system: str) -> None:
+    """Add to a saved model's description the scores that it has as it is used."""
     decoder, scores = captioner(folder), {}
     for split in ("validation", "test"):
         texts = [candidate.text for candidate in decoder.caption(run.features(system, split)[:])]
@@ -50,7 +67,7 @@ def export(run: Run, folder: Path = FOLDER, system: str = SYSTEMS["small"]) -> N
         figures |= {"distinct": 100 * len(set(texts)) / len(texts)}
         figures |= {"length": float(np.mean([len(tokenize(text)) for text in texts]))}
         scores[split] = {name: round(value, 2) for name, value in figures.items()}
-    write_json(folder / "model.json", saved | {"scores": scores})
+    write_json(folder / "model.json", description(folder) | {"scores": scores})
 
 
 def main(data: Path | None = None, work: Path | None = None, model: str = "small") -> None:

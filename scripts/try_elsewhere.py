@@ -13,6 +13,7 @@ from hybridcap_utils.data.corpus import SPLITS
 from hybridcap_utils.metrics import hallucination, interval, tallies
 
 TRAINING_PHOTOS, VALIDATION_PHOTOS = 350, 50  # the fine-tuned model is tested on the rest
+TUNING_PHOTOS = 200  # the first of the shuffled COCO photos chose the large model's guidance
 
 
 def every_photo(corpus: Corpus) -> Split:
@@ -36,6 +37,7 @@ def compare_models(photos: Split) -> None:
         print(f"  BLEU-4 {interval(scores['bleu4']):.1f}, CIDEr {interval(scores['cider']):.1f}")
         print(f"  {invented['captions'].score:.0f}% of captions hallucinate")
         cider = scores["cider"].formula(scores["cider"].counts)
+        print(f"  after the first {TUNING_PHOTOS} photos: CIDEr {cider[TUNING_PHOTOS:].mean():.1f}")
         for title, chosen in (("warned of", True), ("not warned of", False)):
             if group := [c for c, flag in zip(cider, warned, strict=True) if flag == chosen]:
                 print(f"  {title}: {len(group)} photos, CIDEr {sum(group) / len(group):.1f}")
@@ -65,7 +67,7 @@ def main(data: Path) -> None:
         train, validation, test = map(photos.select, parts)
         run.corpus = Corpus(train, validation, test)
         compare_fine_tuned(run)
-    compare_models(photos)
+    compare_models(photos.select(shuffled))
 
 
 if __name__ == "__main__":

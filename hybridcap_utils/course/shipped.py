@@ -11,6 +11,7 @@ import numpy as np
 
 from hybridcap_utils.captioners.beam import NeuralCaptioner, beam_search, best_hypothesis
 from hybridcap_utils.captioners.candidate import Candidate
+from hybridcap_utils.captioners.guidance import GuidedCaptioner, WordEmbeddings
 from hybridcap_utils.captioners.settings import (
     AttentionSettings,
     SearchSettings,
@@ -125,8 +126,14 @@ class LiteCaptioner:
 
 
 def captioner(folder: Path = FOLDER) -> LiteCaptioner | NeuralCaptioner:
-    """What writes a model's captions. An attention LSTM runs in LiteRT, and writes the same."""
-    return LiteCaptioner(folder) if description(folder)["decoder"] == "attention" else load(folder)
+    """What writes a model's captions: an attention LSTM in LiteRT, or a transformer in Keras."""
+    saved = description(folder)
+    if saved["decoder"] == "attention":
+        return LiteCaptioner(folder)
+    if saved["encoder"] != "siglip":
+        return load(folder)
+    words = WordEmbeddings(*read_checkpoint(folder / "words.npz"))
+    return GuidedCaptioner(load(folder), words, familiarity(folder))
 
 
 def _convert_decoder(folder: Path) -> list[bytes]:
