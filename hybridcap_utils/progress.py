@@ -1,5 +1,6 @@
 """Progress that shows in Jupyter and in the terminal, but never in the pages of the book."""
 
+import logging
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sized
@@ -21,12 +22,18 @@ def _stream() -> AbstractContextManager[TextIO]:
 
 @contextmanager
 def silenced() -> Iterator[None]:
-    """Discard what compiled libraries write to standard error, which no setting turns off."""
+    """Discard what compiled libraries write to standard error, which no setting turns off.
+
+    Python's logs below a warning go too: in a notebook, TensorFlow prints them among the results.
+    """
+    disabled = logging.root.manager.disable
     with open(os.dup(2), "wb") as kept, open(os.devnull, "wb") as nowhere:
         os.dup2(nowhere.fileno(), 2)
+        logging.disable(max(disabled, logging.INFO))
         try:
             yield
         finally:
+            logging.disable(disabled)
             os.dup2(kept.fileno(), 2)
 
 

@@ -99,3 +99,10 @@ def test_a_plain_function_cannot_be_quantised():
     design = encoder().design._replace(load=lambda _: np.sqrt)
     with pytest.raises(HybridcapError, match="no Keras model"):
         Encoder("roots", quantised=True, design=design).encode(np.zeros((1, 8, 8, 3), np.uint8))
+
+
+def test_converting_logs_nothing_even_at_a_notebooks_level(caplog):
+    caplog.set_level("INFO", "tensorflow")  # as TensorFlow sets it under Jupyter
+    doubler()
+    tf.get_logger().info("afterwards")
+    assert caplog.messages == ["afterwards"]
