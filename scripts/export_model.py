@@ -9,7 +9,7 @@ import typer
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from hybridcap_utils.course import PROFILES, Run
-from hybridcap_utils.course.shipped import FOLDER, MODELS, captioner, description
+from hybridcap_utils.course.shipped import FOLDER, MODELS, load
 from hybridcap_utils.course.workspace import FORMAT
 from hybridcap_utils.data.text import MARKERS, Vocabulary, tokenize
 from hybridcap_utils.errors import HybridcapError, unknown
@@ -55,19 +55,15 @@ def export(run: Run, folder: Path = FOLDER, system: str = SYSTEMS["small"]) -> N
     export_familiarity(run, folder, system)
     if plan.encoder == "siglip":
         export_words(trained.vocabulary, Siglip(), folder)
-    export_scores(run, folder, system)
 
-
-def export_scores(run: Run, folder: Path, system: str) -> None:
-    """Add to a saved model's description the scores that it has as it is used."""
-    decoder, scores = captioner(folder), {}
+    decoder, scores = load(folder), {}  # with no guidance, as the model card gives them
     for split in ("validation", "test"):
         texts = [candidate.text for candidate in decoder.caption(run.features(system, split)[:])]
         figures = score(texts, run.corpus[split].captions)
         figures |= {"distinct": 100 * len(set(texts)) / len(texts)}
         figures |= {"length": float(np.mean([len(tokenize(text)) for text in texts]))}
         scores[split] = {name: round(value, 2) for name, value in figures.items()}
-    write_json(folder / "model.json", description(folder) | {"scores": scores})
+    write_json(folder / "model.json", saved | {"scores": scores})
 
 
 def main(data: Path | None = None, work: Path | None = None, model: str = "small") -> None:
