@@ -52,6 +52,7 @@ PARTS = {
     "better-scores": BEYOND,
     "pooling": BEYOND,
     "staircase": f"nic attention {BEYOND}",
+    "transformer": "better transformer",
     "clipscore": "",
     "vlm-longer": "better retrieval vlm",
     "final-parts": f"{BEYOND} transformer retrieval",

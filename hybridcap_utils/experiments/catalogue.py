@@ -32,6 +32,7 @@ EXPERIMENTS = {
     "better-scores": climbing.better_scores,
     "pooling": climbing.pooling,
     "staircase": climbing.staircase,
+    "transformer": transformers.against_lstm,
     "clipscore": transformers.clipscore,
     "vlm-longer": transformers.longer_vlm,
     "final-parts": transformers.final_parts,

@@ -34,7 +34,7 @@ def costs(run: Run, system: str) -> dict[str, float]:
 
 
 def against_lstm(run: Run) -> Figures:
-    """Both decoders on the same features: their costs, curves and validation scores."""
+    """Both decoders on the same features: their costs, curves and scores."""
     systems, references = ("better-attention", "transformer"), run.corpus.validation.captions
     lstm, ours = (tallies(run.captions(s, "validation"), references) for s in systems)
     return {
@@ -42,6 +42,7 @@ def against_lstm(run: Run) -> Figures:
         "curves": {s: [epoch["validation_loss"] for epoch in run.history(s)] for s in systems},
         "validation": dict(zip(systems, map(values, (lstm, ours)), strict=True)),
         "gain": gains([ours], [lstm]),
+        "standard": {"transformer": values(judge(run, "transformer", "test"))},
     }
 
 
