@@ -26,24 +26,24 @@ NEEDS = {
 }
 # A lab trains a model of its own, on the features of this system.
 LAB_FEATURES = {"lab1": "nic", "lab2": "attention", "lab3": "attention"}
-# Minutes of one core, for each encoder and each slow fit. The book's speed page names the machine.
+# Rough minutes of one core of the speed page's machine, for each encoder and each slow fit.
 TIMED_PROFILES = ("quick", "flickr8k-small", "flickr8k")
 MINUTES = {
     "small-cnn": (1, 1, 1),
     "resnet50": (0, 3, 13),
-    "dinov2-pooled": (0, 5, 21),
-    "siglip": (0, 22, 95),
+    "dinov2-pooled": (0, 5, 20),
+    "siglip": (0, 11, 48),
     "nic": (0.3, 0.7, 6),
-    "attention": (0.7, 2, 12),
-    "attention-joint": (0.7, 2, 13),
+    "attention": (0.7, 2, 11),
+    "attention-joint": (0.7, 2, 12),
     "better-attention": (0.7, 2, 11),
-    "self-critical": (0.6, 1, 12),
-    "best": (1, 2, 11),
-    "transformer": (0.4, 3, 25),
+    "self-critical": (0.6, 1, 7),
+    "best": (1, 1, 5),
+    "transformer": (0.4, 3, 16),
     "retrieval": (0.2, 1, 4),
-    "siglip-transformer": (0.4, 3, 25),
+    "siglip-transformer": (0.4, 3, 16),
     "vlm": (0.5, 3, 9),
-    "siglip-self-critical": (0.4, 2, 23),
+    "siglip-self-critical": (0.4, 2, 15),
     "final": (0.4, 2, 7),
 }
 
