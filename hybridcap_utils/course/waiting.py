@@ -32,7 +32,7 @@ MINUTES = {
     "small-cnn": (1, 1, 1),
     "resnet50": (0, 3, 13),
     "dinov2-pooled": (0, 5, 20),
-    "siglip": (0, 11, 48),
+    "siglip": (0, 12, 50),
     "nic": (0.3, 0.7, 6),
     "attention": (0.7, 2, 11),
     "attention-joint": (0.7, 2, 12),
