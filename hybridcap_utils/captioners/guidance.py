@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hybridcap_utils.captioners.beam import PHOTOS_AT_ONCE, Hypothesis, NeuralCaptioner, beam_search
+from hybridcap_utils.captioners.beam import NeuralCaptioner
 from hybridcap_utils.features.familiarity import Familiarity
 
 # The model card says how these were chosen.
@@ -22,7 +22,7 @@ class WordEmbeddings(NamedTuple):
     ids: np.ndarray  #: [words], in the decoder's vocabulary
     embeddings: np.ndarray  #: [words, size], at any one scale
 
-    def closeness(self, photos: np.ndarray) -> np.ndarray:
+    def positive_z_scores(self, photos: np.ndarray) -> np.ndarray:
         """By how many standard deviations each word is nearer than the mean word, or else 0."""
         products = photos @ self.embeddings.T.astype(np.float32)  # [photos, words]
         centred = products - products.mean(axis=1, keepdims=True)
@@ -38,30 +38,26 @@ class GuidedCaptioner(NeuralCaptioner):
         search = replace(plain.search, length_penalty=LENGTH_PENALTY)
         super().__init__(plain.model, plain.vocabulary, search)
         self.words, self.familiarity = words, familiarity
+        self._plain_start, self._plain_step = self._start, self._step
+        self._start, self._step = self._guided_start, self._guided_step
 
     def bonuses(self, grids: np.ndarray) -> np.ndarray:
         """What each word's logit gains: [photos, vocabulary]. Unfamiliar photos get more help."""
         vectors = grids.mean(axis=1, dtype=np.float32)
         is_familiar = self.familiarity.similarity(vectors) >= self.familiarity.threshold
         weights = np.where(is_familiar, FAMILIAR_WEIGHT, UNFAMILIAR_WEIGHT)
-        closeness = self.words.closeness(vectors[:, -self.words.embeddings.shape[1] :])
+        z_scores = self.words.positive_z_scores(vectors[:, -self.words.embeddings.shape[1] :])
         bonuses = np.zeros((len(grids), len(self.vocabulary)), np.float32)
-        bonuses[:, self.words.ids] = weights[:, None] * closeness
+        bonuses[:, self.words.ids] = weights[:, None] * z_scores
         return bonuses
+
+    def _guided_start(self, grids: np.ndarray) -> tuple[Any, Any]:
+        memory, decoder_state = self._plain_start(grids)
+        return memory, (decoder_state, self.bonuses(grids))
 
     def _guided_step(self, memory: Any, state: Any, words: np.ndarray) -> tuple[np.ndarray, Any]:
         decoder_state, bonuses = state
         unused = bonuses.copy()
         unused[np.arange(len(words)), words] = 0  # or the nearest word would be said over and over
-        logits, decoder_state = self._step(memory, decoder_state, words)
+        logits, decoder_state = self._plain_step(memory, decoder_state, words)
         return np.asarray(logits) + unused, (decoder_state, unused)
-
-    def beams(self, features: np.ndarray) -> list[list[Hypothesis]]:
-        """Every caption that the guided search ends with, for each photo."""
-        beams, size, longest = [], self.search.beam_size, self.search.max_length
-        for first in range(0, len(features), PHOTOS_AT_ONCE):
-            grids = features[first : first + PHOTOS_AT_ONCE]
-            memory, decoder_state = self._start(grids)
-            state = decoder_state, self.bonuses(grids)
-            beams += beam_search(self._guided_step, memory, state, size, longest)
-        return beams

@@ -35,10 +35,10 @@ def guided():
     return GuidedCaptioner(NeuralCaptioner(SaysDog(), VOCABULARY), WORDS, familiarity)
 
 
-def test_closeness_is_the_positive_part_of_the_z_score(random):
+def test_positive_z_scores_are_scipys_clipped_at_zero(random):
     photos, embeddings = random.normal(size=(4, 8)), random.integers(-127, 128, (20, 8), np.int8)
-    closeness = WordEmbeddings(np.arange(20), embeddings).closeness(photos)
-    np.testing.assert_allclose(closeness, zscore(photos @ embeddings.T, axis=1).clip(0), atol=1e-6)
+    found = WordEmbeddings(np.arange(20), embeddings).positive_z_scores(photos)
+    np.testing.assert_allclose(found, zscore(photos @ embeddings.T, axis=1).clip(0), atol=1e-6)
 
 
 def test_the_photos_word_wins_once_and_only_where_the_photo_is_unfamiliar(guided):
@@ -51,7 +51,7 @@ def test_a_photo_that_is_near_no_word_gets_no_bonus(guided):
     np.testing.assert_array_equal(guided.bonuses(np.zeros((1, 1, 4))), [[0] * len(VOCABULARY)])
 
 
-def test_saved_words_leave_out_markers_and_stop_words_and_keep_their_closeness(tmp_path, random):
+def test_saved_words_leave_out_markers_and_stop_words_and_keep_their_z_scores(tmp_path, random):
     exact = random.normal(size=(3, 64)) + 5
 
     class Space:
@@ -63,5 +63,5 @@ def test_saved_words_leave_out_markers_and_stop_words_and_keep_their_closeness(t
         saved = WordEmbeddings(*file.values())
     assert saved.ids.tolist() == [DOG, STOVE, BUS]
     photos = random.normal(size=(10, 64))
-    expected = WordEmbeddings(saved.ids, exact).closeness(photos)
-    np.testing.assert_allclose(saved.closeness(photos), expected, atol=0.05)
+    expected = WordEmbeddings(saved.ids, exact).positive_z_scores(photos)
+    np.testing.assert_allclose(saved.positive_z_scores(photos), expected, atol=0.05)
