@@ -41,6 +41,7 @@ sphinx:
       - hybridcap_utils.tools.signatures
     html_theme_options:
       navbar_persistent: [] # or there are two search boxes, and no contents on a phone
+      max_navbar_depth: 1 # no page is nested in another, and looking deeper takes seconds
       use_download_button: false # each chapter links to an edition without answers
     html_context: { default_mode: auto } # light or dark, as the reader's system is
     html_copy_source: false

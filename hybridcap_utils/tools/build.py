@@ -69,7 +69,7 @@ def build(
         write_json(pages / "build.json", record | {"solutions": solutions})
         (pages / "logs").mkdir(exist_ok=True)
         threads = working_ahead(chapters, shared, pages / "logs" / "ahead.log")
-        inputs = stamp_inputs(book, folder, run.corpus)
+        inputs, any_ran = stamp_inputs(book, folder, run.corpus), False
         for place, chapter in enumerate(chapters, 1):
             announce(f"[{place}/{len(chapters)}] {chapter.name}")
             started, log = time.monotonic(), pages / "logs" / f"{chapter.stem}.log"
@@ -78,6 +78,7 @@ def build(
             if wanted and page.reuse_outputs():
                 announce("      no code changed, so its outputs are kept. Build again to run it.")
                 continue
+            any_ran = True
             try:
                 page.save(execute(chapter, page.path, parameters, log, variables))
             except HybridcapError as error:
@@ -87,7 +88,7 @@ def build(
                 ) from None
             announce(f"      done in {time.monotonic() - started:.0f} s")
         announce("Building the site.")
-        build_site(book, pages, work / "site", solutions is not False)
+        build_site(book, pages, work / "site", solutions is not False, fresh=any_ran)
         write_results(run.corpus.test, run.systems, work)
     command = "hybridcap" if which("hybridcap") else str(Path(sys.executable).parent / "hybridcap")
     announce(f"To read it in a browser: {_join([command, 'serve', '--work', str(work)])}")

@@ -77,7 +77,8 @@ def _without_folders(text: str, folders: dict[Path, str]) -> str:
     """Put its stand-in for each folder, the innermost first. The root is left alone."""
     for folder in sorted(filter(lambda f: f.name, folders), key=lambda f: -len(f.parts)):
         for form in (str(folder), html.escape(str(folder))):
-            text = re.sub(rf"(?<![\w/+]){re.escape(form)}(?![\w+-])", folders[folder], text)
+            if form in text:  # far quicker than the pattern, in a text full of pictures
+                text = re.sub(rf"(?<![\w/+]){re.escape(form)}(?![\w+-])", folders[folder], text)
     return text
 
 

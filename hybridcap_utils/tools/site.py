@@ -23,17 +23,24 @@ from hybridcap_utils.tools.handout import addresses_of, handout
 from hybridcap_utils.tools.pages import as_it_ran, read_page
 
 TOUR = "00"
+HEAVY = ["keras", "tensorflow"]
 NOT_RUN = "**This chapter has not been run here yet, so it shows no results.** To run it: `{}`"
+# The lines of a notebook's file that hold a heading, a label or a picture.
+OUTLINE = re.compile(rb'^ *"(?:#|\(.+\)=|:name:|:label:|image/).*', re.M)
 COLAB = "https://colab.research.google.com/github/{}/blob/colab/{}"  # see pages.yml
 
 
-def build_site(book: Path, pages: Path, site: Path, solutions: bool = True) -> None:
+def build_site(
+    book: Path, pages: Path, site: Path, solutions: bool = True, fresh: bool = True
+) -> None:
     """Build the site from the executed notebooks in `pages`. Any warning is an error.
 
     Sphinx reads only the pages that changed since a build that had no warning. It writes them all
-    again, so every link is checked, and no file of an earlier site is left in this one.
+    again, so every link is checked, and no file of an earlier site is left in this one. A site that
+    need not be `fresh` keeps its other pages, if no change can affect them.
     """
     staging, last_good = pages / "staging", pages / "staged"
+    html = staging / "_build" / "html"
     shutil.rmtree(staging, ignore_errors=True)
     _stage(book, pages, staging, solutions)
     for file in staging.rglob("*.*"):  # Sphinx goes by each file's time
@@ -42,6 +49,8 @@ def build_site(book: Path, pages: Path, site: Path, solutions: bool = True) -> N
             shutil.copystat(earlier, file)
         else:
             file.touch()
+    if not fresh and site.exists() and _outline(staging) == _outline(last_good):
+        copy_parts(site, html, sorted(set(os.listdir(site)) - set(os.listdir(html))))
     for cache in last_good.glob("_build/*"):
         cache.rename(staging / "_build" / cache.name)
     shutil.rmtree(last_good, ignore_errors=True)
@@ -49,15 +58,22 @@ def build_site(book: Path, pages: Path, site: Path, solutions: bool = True) -> N
     flags = ["--warningiserror", "--nitpick", "--keep-going", "-q"]
     nocolor()
     try:
-        # autodoc's own mocks end too soon: it would load TensorFlow to look at a base class.
-        with mock(["keras"]), redirect_stdout(None), redirect_stderr(StringIO()) as messages:
+        # autodoc's own mocks end too soon: a base class or a source page would load TensorFlow.
+        with mock(HEAVY), redirect_stdout(None), redirect_stderr(StringIO()) as messages:
             jupyter_book.build([str(staging), *flags], standalone_mode=False)
     except (Exception, SystemExit) as error:
         faults = messages.getvalue().replace(f"{staging}{os.sep}", "").strip() or error
         raise HybridcapError(f"Jupyter Book could not build the site:\n{faults}") from None
     shutil.rmtree(site, ignore_errors=True)
-    (staging / "_build" / "html").rename(site)
+    html.rename(site)
     staging.rename(last_good)
+
+
+def _outline(staged: Path) -> dict[Path, object]:
+    """All that one page can take from another file: of a chapter, what `OUTLINE` finds in it."""
+    files = [*staged.glob("*.yml"), *staged.glob("book/**/*"), *staged.glob("notebooks/*")]
+    contents = {file.relative_to(staged): file.read_bytes() for file in files if file.is_file()}
+    return {f: OUTLINE.findall(c) if f.suffix == ".ipynb" else c for f, c in contents.items()}
 
 
 def _stage(book: Path, pages: Path, staging: Path, solutions: bool) -> None:

@@ -162,6 +162,39 @@ def test_a_second_site_is_checked_and_written_as_a_first_one_is(book, tmp_path, 
 
 
 @pytest.mark.slow
+def test_an_edit_to_the_prose_rewrites_only_the_pages_that_it_can_affect(hybridcap, book):
+    chapter, site = book / "notebooks" / "02_two.ipynb", book / "work" / "site"
+    other = site / "notebooks" / "01_one.html"
+
+    def edit(old, new):
+        chapter.write_text(chapter.read_text().replace(old, new))
+        return hybridcap("build", "--work", "work", *SMALL, "2", cwd=book)
+
+    (book / "book" / "preface.md").write_text("# Preface\n\n[second](#two)\n")
+    edit("# Chapter 02_two", "(two)=\\n# Aardvark\\n\\nA heron.")
+    other.write_text("left alone")
+    edit("heron", "stork")
+    assert other.read_text() == "left alone"
+    for name in ("notebooks/02_two.html", "downloads/02_two.ipynb", "searchindex.js"):
+        assert "stork" in (site / name).read_text("utf-8")
+    edit("Aardvark", "Zebra")
+    assert "Zebra" in other.read_text("utf-8")  # in its contents
+    assert "preface.md" in edit("(two)=", "(other)=").stderr
+
+
+@pytest.mark.slow
+@pytest.mark.weekly
+def test_the_reference_and_its_source_pages_are_built_without_tensorflow(tmp_path):
+    code = (
+        "import sys; from pathlib import Path; from hybridcap_utils.tools import book, site;"
+        "site.build_site(book.INSTALLED, Path('pages'), Path('site')); print(*sys.modules)"
+    )
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=tmp_path)
+    assert (tmp_path / "site/_modules/hybridcap_utils/blocks.html").exists()
+    assert "tensorflow.python" not in modules.split()
+
+
+@pytest.mark.slow
 def test_a_killed_build_leaves_nothing_running(book, monkeypatch):
     monkeypatch.setenv("TF_NUM_INTRAOP_THREADS", "2")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
