@@ -53,6 +53,7 @@ PARTS = {
     "pooling": BEYOND,
     "staircase": f"nic attention {BEYOND}",
     "transformer": "better transformer",
+    "transformer-scores": "better transformer",
     "clipscore": "",
     "vlm-longer": "better retrieval vlm",
     "final-parts": f"{BEYOND} transformer retrieval",

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 REFERENCE_FILE = Path(__file__).parents[1] / "experiments" / "reference.json"
 TITLES = {f"bleu{n}": f"BLEU-{n}" for n in range(1, 5)} | {"cider": "CIDEr", "meteor": "METEOR"}
-SCORED_IN = ("scores", "better-scores", "transformer", "siglip-scores")  # these hold test scores
+# The experiments that hold the named systems' test scores.
+SCORED_IN = ("scores", "better-scores", "transformer-scores", "siglip-scores")
 
 # What the papers report on Flickr8k's test split, each under its own protocol.
 PAPERS: dict[str, dict[str, dict[str, float]]] = {

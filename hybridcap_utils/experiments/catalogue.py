@@ -33,6 +33,7 @@ EXPERIMENTS = {
     "pooling": climbing.pooling,
     "staircase": climbing.staircase,
     "transformer": transformers.against_lstm,
+    "transformer-scores": transformers.transformer_scores,
     "clipscore": transformers.clipscore,
     "vlm-longer": transformers.longer_vlm,
     "final-parts": transformers.final_parts,

@@ -34,7 +34,7 @@ def costs(run: Run, system: str) -> dict[str, float]:
 
 
 def against_lstm(run: Run) -> Figures:
-    """Both decoders on the same features: their costs, curves and scores."""
+    """Both decoders on the same features: their costs, curves and validation scores."""
     systems, references = ("better-attention", "transformer"), run.corpus.validation.captions
     lstm, ours = (tallies(run.captions(s, "validation"), references) for s in systems)
     return {
@@ -42,8 +42,12 @@ def against_lstm(run: Run) -> Figures:
         "curves": {s: [epoch["validation_loss"] for epoch in run.history(s)] for s in systems},
         "validation": dict(zip(systems, map(values, (lstm, ours)), strict=True)),
         "gain": gains([ours], [lstm]),
-        "standard": {"transformer": values(judge(run, "transformer", "test"))},
     }
+
+
+def transformer_scores(run: Run) -> Figures:
+    """The transformer's test scores."""
+    return {"standard": {"transformer": values(judge(run, "transformer", "test"))}}
 
 
 def clipscore(run: Run) -> Figures:
