@@ -92,7 +92,7 @@ def gallery(
         )
     style = (
         f"display:grid;grid-template-columns:repeat(auto-fill,minmax(min({width}px,100%),1fr));"
-        "gap:1em;font-size:.85em;line-height:1.3;overflow-wrap:anywhere"
+        "gap:1em;margin-bottom:1em;font-size:.85em;line-height:1.3;overflow-wrap:anywhere"
     )
     display(HTML(f'<div class="{_NO_MATHS}" style="{style}">{"".join(cards)}</div>'))
 
