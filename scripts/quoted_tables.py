@@ -9,7 +9,7 @@ from hybridcap_utils.course.results import PAPERS, TITLES, reference, reference_
 PAGES = ("README.md", "book/results.md")
 # A table follows a comment such as <!-- scores: standard knn nic | bleu4 cider -->.
 _TABLE = re.compile(r"(<!-- scores: (.*) \| (.*) -->\n\n)(?:\|.*\n)*")
-_SEEDS_TABLE = re.compile(r"(<!-- hybrid-seeds -->\n\n)(?:\|.*\n)*")
+_SEEDS_TABLE = re.compile(r"(<!-- paper-hybrid -->\n\n)(?:\|.*\n)*")
 # Each row of that table: its title, and the system that has the paper's figures for it.
 _SEEDS_ROWS = {
     "knn": ("kNN", "knn"),
@@ -40,14 +40,15 @@ def _table(words: Sequence[str], metrics: Sequence[str]) -> str:
 
 
 def _seeds_table() -> str:
-    """The hybrid paper's Table 2, as means over the seeds."""
-    found, rows = reference("hybrid-seeds"), []
+    """The hybrid paper's Table 2, as means over the seeds, and each gain with ResNet-50 too."""
+    found, with_resnet, rows = reference("paper-hybrid"), reference("hybrid-seeds"), []
     for name, (title, system) in _SEEDS_ROWS.items():
         seeds, theirs = found["scores"][name], PAPERS["hybrid-paper"][system]
         scores = [f"{mean(seed[m] for seed in seeds):.2f} ({theirs[m]:.2f})" for m in theirs]
-        gain = "" if name == "nic" else f"{found['over nic'][name]['bleu4']:+.2f}"
-        rows.append([title, *scores, gain])
-    return _markdown(["System", "BLEU-1", "BLEU-4", "BLEU-4 over NIC (95% interval)"], rows)
+        gains = [f"{one['over nic'][name]['bleu4']:+.2f}" for one in (found, with_resnet)]
+        rows.append([title, *scores, *(["", ""] if name == "nic" else gains)])
+    header = ["System", "BLEU-1", "BLEU-4", "BLEU-4 over NIC (95% interval)", "With ResNet-50"]
+    return _markdown(header, rows)
 
 
 def _markdown(header: list[str], rows: Iterable[list[str]]) -> str:

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from hybridcap_utils.course.overrides import settings_of
 from hybridcap_utils.course.pipeline import Run
-from hybridcap_utils.course.profiles import FLICKR8K, Profile
+from hybridcap_utils.course.profiles import FLICKR8K, PAPER, Profile
 from hybridcap_utils.course.results import REFERENCE_FILE
 from hybridcap_utils.errors import HybridcapError, unknown
 from hybridcap_utils.experiments.catalogue import EXPERIMENTS
@@ -28,6 +28,7 @@ LIBRARIES = ("hybridcap", "tensorflow", "keras", "scikit-learn", "scipy", "numpy
 DATA = "train_photos held_out_photos captions_per_photo pretrained seed"
 EVERY_SYSTEM = "nic knn attention joint_weight"
 BEYOND = "knn better reward pool"
+WITH_THE_PAPERS_SETTINGS = ("paper-hybrid",)
 # The parts of a profile that each experiment depends on, besides the data.
 PARTS = {
     "scores": EVERY_SYSTEM,
@@ -43,6 +44,7 @@ PARTS = {
     "selector": "nic knn",
     "hybrid": "nic knn",
     "hybrid-seeds": "nic knn",
+    "paper-hybrid": "nic knn",
     "attention-hybrid": "attention knn",
     "attention-beams": "attention joint_weight",
     "relevance-forms": "study joint_weight",
@@ -59,6 +61,11 @@ PARTS = {
     "final-parts": f"{BEYOND} transformer retrieval",
     "siglip-scores": f"{BEYOND} transformer retrieval vlm",
 }
+
+
+def profile_of(experiment: str) -> Profile:
+    """The profile under which an experiment is recorded."""
+    return PAPER if experiment in WITH_THE_PAPERS_SETTINGS else FLICKR8K
 
 
 def settings_behind(experiment: str, profile: Profile) -> dict[str, object]:
@@ -118,7 +125,8 @@ def main(
             raise unknown("experiment", name, EXPERIMENTS)
         if missing := meteor_missing():
             raise HybridcapError(missing)
-        record(Run(FLICKR8K, data, work), names or list(EXPERIMENTS), REFERENCE_FILE)
+        for name in names or EXPERIMENTS:
+            record(Run(profile_of(name), data, work), [name], REFERENCE_FILE)
         for page in (find_book() / name for name in PAGES):
             page.write_text(with_current_tables(read_text(page)), "utf-8")
     except HybridcapError as error:

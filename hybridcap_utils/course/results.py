@@ -35,7 +35,7 @@ PAPERS: dict[str, dict[str, dict[str, float]]] = {
 
 
 def reference(name: str) -> dict[str, Any]:
-    """The figures of one experiment in our reference run: the `flickr8k` profile."""
+    """The figures of one experiment in our reference run. The results page lists them."""
     from hybridcap_utils.metrics import Interval
 
     def restore(entry: dict[str, Any]) -> object:

@@ -1,7 +1,7 @@
 """Each claim of the two papers, set against our reference run. Chapter 8."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -11,7 +11,7 @@ from hybridcap_utils.metrics import Interval
 
 __all__ = ["claims"]
 
-COLUMNS = ("Claim", "Holds here?", "We measure (95% interval)", "The paper")
+COLUMNS = ("Claim", "Holds here?", "We measure (95% interval)", "The paper", "With ResNet-50")
 COMMAND = "hybridcap build --profile {} --data DIR -p LONG_RUNS true 05"
 ENOUGH_SEEDS = 3
 
@@ -23,6 +23,7 @@ class Row(NamedTuple):
     holds: str
     measured: str
     reported: str
+    with_resnet: str = "the same run"  # where the claim was measured with no other encoder
     main: bool = False
 
 
@@ -53,7 +54,7 @@ def _gain(
     claim: str, found: Interval, doubt: str, reported: float | None = None, main: bool = False
 ) -> Row:
     theirs = "no figure" if reported is None else f"{reported:+.2f}"
-    return Row(claim, verdict(found, reported, doubt=doubt), f"{found:+.2f}", theirs, main)
+    return Row(claim, verdict(found, reported, doubt=doubt), f"{found:+.2f}", theirs, main=main)
 
 
 def _negated(found: Interval) -> Interval:
@@ -72,13 +73,17 @@ def _single_run(system: str) -> str:
     return objection(1, [losses[-1] > min(losses)])
 
 
-def hybrid_claims() -> list[Row]:
-    """The hybrid paper's claims, under its protocol."""
-    found = reference("hybrid-seeds")
+def _beside(rows: list[Row], with_resnet: list[Row]) -> list[Row]:
+    """Rows from the papers' encoders, each with the figure that ResNet-50 gives."""
+    pairs = zip(rows, with_resnet, strict=True)
+    return [row._replace(with_resnet=other.measured) for row, other in pairs]
+
+
+def _hybrid_rows(found: dict[str, Any]) -> list[Row]:
     doubt = objection(len(found["training"]), (one["finished"] for one in found["training"]))
     beams, over_nic, right = found["over beam 3"], found["over nic"], found["right choices"]
     printed, authors, ours = (over_nic[name] for name in ("as printed", "authors' code", "ours"))
-    outside = reference("resemblance")["out of range"]
+    outside = found["out of range"]
     return [
         _gain("A beam of 3 beats greedy search (BLEU-4)", _negated(beams["1"]), doubt, 1.57, True),
         _gain("A beam of 5 beats a beam of 3 (BLEU-4)", beams["5"], doubt, 0.28),
@@ -103,7 +108,7 @@ def hybrid_claims() -> list[Row]:
         ),
         _gain(
             "Diverse neighbours give generic captions (rank correlation)",
-            _negated(reference("diversity")["correlation"]),
+            _negated(found["diversity"]),
             doubt="",  # kNN trains nothing, and has no seed
         ),
         Row(  # one counterexample settles this
@@ -112,12 +117,21 @@ def hybrid_claims() -> list[Row]:
             f"{outside:.1f}",
             "0",
         ),
-        _gain(
-            "Future work: a hybrid of attention and kNN beats attention (BLEU-4)",
-            reference("attention-hybrid")["gain"],
-            _single_run("attention"),
-        ),
     ]
+
+
+def hybrid_claims() -> list[Row]:
+    """The hybrid paper's claims, under its protocol."""
+    with_resnet = reference("hybrid-seeds") | {
+        "diversity": reference("diversity")["correlation"],
+        "out of range": reference("resemblance")["out of range"],
+    }
+    future = _gain(
+        "Future work: a hybrid of attention and kNN beats attention (BLEU-4)",
+        reference("attention-hybrid")["gain"],
+        _single_run("attention"),
+    )
+    return [*_beside(_hybrid_rows(reference("paper-hybrid")), _hybrid_rows(with_resnet)), future]
 
 
 def _study(trainings: Iterable[dict], seeds: int) -> str:
@@ -155,7 +169,7 @@ def relevance_claims() -> list[Row]:
         _best("The best weight is 0.8", weights, "0.8", of_lambdas),
         _gain("A weight of 10 is worse than 0.8 (BLEU-4)", _negated(weights["10.0"]), of_lambdas),
         _best("The best beam is 2", beams, "2", _single_run("attention-joint")),
-        *(Row(claim, "not tested", COMMAND.format(name), gain) for claim, gain, name in elsewhere),
+        *(Row(c, "not tested", COMMAND.format(name), gain, "") for c, gain, name in elsewhere),
     ]
 
 

@@ -23,6 +23,7 @@ EXPERIMENTS = {
     "selector": hybrid.selector,
     "hybrid": hybrid.tables_2_and_3,
     "hybrid-seeds": hybrid_seeds.tables_1_and_2,
+    "paper-hybrid": hybrid_seeds.every_claim,
     "attention-hybrid": hybrid.with_attention,
     "attention-beams": relevance.beams,
     "relevance-forms": relevance.forms,

@@ -4,7 +4,13 @@ import numpy as np
 
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.experiments.common import Figures, Tallies, gains, judge, values
-from hybridcap_utils.experiments.hybrid import PROTOCOL, beams_tried, contest_on_test
+from hybridcap_utils.experiments.hybrid import (
+    PROTOCOL,
+    beams_tried,
+    contest_on_test,
+    diversity,
+    resemblance,
+)
 from hybridcap_utils.experiments.trials import Trial, seeds_of
 from hybridcap_utils.metrics import interval, tallies
 from hybridcap_utils.metrics.significance import rank_correlation, share
@@ -78,4 +84,13 @@ def tables_1_and_2(run: Run) -> Figures:
         "over beam 3": {str(n): gains(each("beams", n), each("beams", 3))["bleu4"] for n in beams},
         "right choices": interval([seed["right choices"] for seed in seeds]),
         "resemblance": interval([seed["resemblance"] for seed in seeds]),
+    }
+
+
+def every_claim(run: Run) -> Figures:
+    """Both tables, and the claims on diverse neighbours and on Eq. 4's range."""
+    first_seed = Trial(run, TO_CONVERGENCE)
+    return tables_1_and_2(run) | {
+        "diversity": diversity(first_seed)["correlation"],
+        "out of range": resemblance(first_seed)["out of range"],
     }

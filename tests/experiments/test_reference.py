@@ -15,14 +15,14 @@ from hybridcap_utils.experiments.catalogue import EXPERIMENTS
 from hybridcap_utils.files import read_json
 from hybridcap_utils.metrics import Interval
 from scripts.quoted_tables import PAGES, with_current_tables
-from scripts.record_results import record, settings_behind
+from scripts.record_results import profile_of, record, settings_behind
 
 BOOK = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_an_entry_has_the_profiles_settings(name):
-    entry, settings = read_json(REFERENCE_FILE)[name], settings_behind(name, FLICKR8K)
+    entry, settings = read_json(REFERENCE_FILE)[name], settings_behind(name, profile_of(name))
     assert entry["settings"] == settings, f"run `make reference ONLY={name}`"
     assert entry["versions"]["tensorflow"] and entry["hardware"]["processor"]
 
@@ -45,7 +45,7 @@ def test_recording_one_entry_keeps_the_others_even_if_the_next_fails(tiny_run, t
 @pytest.mark.parametrize("page", PAGES)
 def test_tables_of_scores_are_the_reference_runs(page):
     text = (BOOK / page).read_text("utf-8")
-    seeds = pd.DataFrame(reference("hybrid-seeds")["scores"]["nic"])
+    seeds = pd.DataFrame(reference("paper-hybrid")["scores"]["nic"])
     assert f"| {seeds['bleu4'].mean():.2f} (16.01) |" in text
     assert f"| {reference('better-scores')['standard']['best']['bleu4']:.2f} |" in text
     assert with_current_tables(text.replace("(16.01)", "(61.10)")) == text
@@ -82,7 +82,7 @@ def test_no_interval_outweighs_weak_models(seeds, finished, full_size, expected)
 
 def test_claims_point_the_way_that_the_scores_do():
     table = pd.concat([claims("hybrid"), claims("relevance")]).set_index("Claim")
-    found, lambdas = reference("hybrid-seeds"), reference("lambdas")["scores"]
+    found, lambdas = reference("paper-hybrid"), reference("lambdas")["scores"]
     beams, scores = found["beams"], found["scores"]
     expected = {
         "A beam of 3 beats greedy search (BLEU-4)": (beams["3"], beams["1"]),
@@ -93,4 +93,6 @@ def test_claims_point_the_way_that_the_scores_do():
         better, worse = (pd.DataFrame(seeds)["bleu4"].mean() for seeds in sides)
         gain = float(table.loc[claim, "We measure (95% interval)"].split()[0])
         assert gain == pytest.approx(better - worse, abs=0.01)
+    check = reference("hybrid-seeds")["over nic"]["ours"]["bleu4"]
+    assert table.loc["With our selector it beats NIC (BLEU-4)", "With ResNet-50"] == f"{check:+.2f}"
     assert set(claims("main")["Claim"]) < set(table.index) and len(claims("main")) == 6
