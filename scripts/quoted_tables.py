@@ -9,8 +9,8 @@ from hybridcap_utils.course.results import PAPERS, TITLES, reference, reference_
 PAGES = ("README.md", "book/results.md")
 # A table follows a comment such as <!-- scores: standard knn nic | bleu4 cider -->.
 _TABLE = re.compile(r"(<!-- scores: (.*) \| (.*) -->\n\n)(?:\|.*\n)*")
-_SEEDS_TABLE = re.compile(r"(<!-- paper-hybrid -->\n\n)(?:\|.*\n)*")
-# Each row of that table: its title, and the system that has the paper's figures for it.
+_SEEDS_TABLE = re.compile(r"(<!-- (paper-hybrid|paper-attention) -->\n\n)(?:\|.*\n)*")
+# Each row of the hybrid paper's table: its title, and the system with the paper's figures for it.
 _SEEDS_ROWS = {
     "knn": ("kNN", "knn"),
     "nic": ("NIC", "nic"),
@@ -22,7 +22,8 @@ _SEEDS_ROWS = {
 
 def with_current_tables(page: str) -> str:
     """The same Markdown, with each marked table drawn again from reference.json."""
-    page = _SEEDS_TABLE.sub(lambda found: found[1] + _seeds_table(), page)
+    tables = {"paper-hybrid": _hybrid_table, "paper-attention": _attention_table}
+    page = _SEEDS_TABLE.sub(lambda found: found[1] + tables[found[2]](), page)
     return _TABLE.sub(lambda found: found[1] + _table(found[2].split(), found[3].split()), page)
 
 
@@ -39,7 +40,7 @@ def _table(words: Sequence[str], metrics: Sequence[str]) -> str:
     return _markdown(["System", "Protocol", *(TITLES[metric] for metric in metrics)], rows)
 
 
-def _seeds_table() -> str:
+def _hybrid_table() -> str:
     """The hybrid paper's Table 2, as means over the seeds, and each gain with ResNet-50 too."""
     found, with_resnet, rows = reference("paper-hybrid"), reference("hybrid-seeds"), []
     for name, (title, system) in _SEEDS_ROWS.items():
@@ -48,6 +49,22 @@ def _seeds_table() -> str:
         gains = [f"{one['over nic'][name]['bleu4']:+.2f}" for one in (found, with_resnet)]
         rows.append([title, *scores, *(["", ""] if name == "nic" else gains)])
     header = ["System", "BLEU-1", "BLEU-4", "BLEU-4 over NIC (95% interval)", "With ResNet-50"]
+    return _markdown(header, rows)
+
+
+def _attention_table() -> str:
+    """Means without and with the relevance term, and its gain in the small ResNet-50 models too."""
+    found, small = reference("paper-attention"), reference("relevance-forms")["over none"]
+    rows = []
+    for metric in ("bleu4", "meteor", "cider"):
+        cells = []
+        for name, system in {"none": "attention", "printed": "attention-joint"}.items():
+            ours = mean(seed[metric] for seed in found["scores"][name])
+            theirs = PAPERS["standard"][system].get(metric)
+            cells.append(f"{ours:.2f}" + (f" ({theirs:.2f})" if theirs else ""))
+        gains = found["over none"][metric], small["printed"][metric]
+        rows.append([TITLES[metric], *cells, *(f"{gain:+.2f}" for gain in gains)])
+    header = ["Metric", "λ = 0", "λ = 0.8", "Gain (95% interval)", "Small models with ResNet-50"]
     return _markdown(header, rows)
 
 

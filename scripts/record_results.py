@@ -4,6 +4,7 @@ import json
 import platform
 import time
 from collections.abc import Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,11 +17,13 @@ from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.course.profiles import FLICKR8K, PAPER, Profile
 from hybridcap_utils.course.results import REFERENCE_FILE
 from hybridcap_utils.errors import HybridcapError, unknown
+from hybridcap_utils.experiments.attention_seeds import table_1
 from hybridcap_utils.experiments.catalogue import EXPERIMENTS
 from hybridcap_utils.files import read_json, read_text, replacing
 from hybridcap_utils.metrics import Interval, meteor_missing
 from hybridcap_utils.progress import announce
 from hybridcap_utils.tools.book import find_book
+from scripts.kept_counts import measure_once
 from scripts.machine import hardware
 from scripts.quoted_tables import PAGES, with_current_tables
 
@@ -28,7 +31,8 @@ LIBRARIES = ("hybridcap", "tensorflow", "keras", "scikit-learn", "scipy", "numpy
 DATA = "train_photos held_out_photos captions_per_photo pretrained seed"
 EVERY_SYSTEM = "nic knn attention joint_weight"
 BEYOND = "knn better reward pool"
-WITH_THE_PAPERS_SETTINGS = ("paper-hybrid",)
+WITH_THE_PAPERS_SETTINGS = ("paper-hybrid", "paper-attention")
+RECORDED = EXPERIMENTS | {"paper-attention": partial(table_1, measure=measure_once)}
 # The parts of a profile that each experiment depends on, besides the data.
 PARTS = {
     "scores": EVERY_SYSTEM,
@@ -46,6 +50,7 @@ PARTS = {
     "hybrid-seeds": "nic knn",
     "paper-hybrid": "nic knn",
     "attention-hybrid": "attention knn",
+    "paper-attention": "attention joint_weight",
     "attention-beams": "attention joint_weight",
     "relevance-forms": "study joint_weight",
     "lambdas": "study joint_weight",
@@ -79,7 +84,7 @@ def record(run: Run, names: Sequence[str], file: Path) -> None:
     for name in names:
         announce(f"Experiment: {name}")
         started = time.monotonic()
-        if not (figures := EXPERIMENTS[name](run)):
+        if not (figures := RECORDED[name](run)):
             raise HybridcapError(f"The data lacks what {name!r} needs. Give all Flickr8k's files.")
         entry = {
             "settings": settings_behind(name, run.profile),

@@ -134,19 +134,37 @@ def hybrid_claims() -> list[Row]:
     return [*_beside(_hybrid_rows(reference("paper-hybrid")), _hybrid_rows(with_resnet)), future]
 
 
-def _study(trainings: Iterable[dict], seeds: int) -> str:
-    """The objection to some of chapter 5's study models."""
-    return objection(seeds, (training["finished"] for training in trainings), full_size=False)
+def _study(trainings: dict[str, dict]) -> str:
+    """The objection to a sweep of chapter 5's study models, which has one seed."""
+    return objection(1, (one["finished"] for one in trainings.values()), full_size=False)
+
+
+def _of_seeds(trainings: dict[str, list[dict]], full_size: bool) -> str:
+    """The objection to some models that were each trained from several seeds."""
+    finished = [one["finished"] for seeds in trainings.values() for one in seeds]
+    return objection(min(map(len, trainings.values())), finished, full_size)
+
+
+def _relevance_rows(gains: dict[str, Interval], doubt: str) -> list[Row]:
+    return [
+        _gain("The relevance term raises BLEU-4", gains["bleu4"], doubt, 1.4, main=True),
+        _gain("It raises METEOR", gains["meteor"], doubt, 1.2),
+        _gain("It raises the mean of BLEU-1 to 4 and METEOR", gains["average"], doubt, 1.36),
+        _gain("It gives truer content words (precision)", gains["precision"], doubt),
+        _gain("It misses fewer content words (recall)", gains["recall"], doubt),
+        _gain("It repeats captions less (% of photos)", _negated(gains["repeated"]), doubt),
+        _gain("Its commonest caption recurs less (%)", _negated(gains["commonest"]), doubt),
+    ]
 
 
 def relevance_claims() -> list[Row]:
     """The relevance and coherence paper's claims, under the standard protocol."""
-    forms, lambdas, slow = map(reference, ("relevance-forms", "lambdas", "paper-optimiser"))
+    full, forms = reference("paper-attention"), reference("relevance-forms")
+    lambdas, slow = reference("lambdas"), reference("paper-optimiser")
+    doubt, of_forms = _of_seeds(full["training"], True), _of_seeds(forms["training"], False)
+    of_lambdas, of_slow = _study(lambdas["training"]), _study(slow["training"])
     printed, mended = forms["over none"]["printed"], forms["over none"]["mended"]
-    trainings = [one for seeds in forms["training"].values() for one in seeds]
-    doubt = _study(trainings, len(forms["training"]["none"]))
-    of_lambdas, of_slow = (_study(found["training"].values(), 1) for found in (lambdas, slow))
-    beams, weights = reference("attention-beams")["gain"], lambdas["gain"]
+    weights = lambdas["gain"]
     elsewhere = [
         ("On Flickr30k it raises BLEU-4 and METEOR", "+3.3 and +1.9", "flickr30k"),
         ("On Flickr30k the best beam is 4", "no figure", "flickr30k"),
@@ -156,19 +174,13 @@ def relevance_claims() -> list[Row]:
         ("Richer data gives a larger mean gain", "+1.36 here, +4.36 on COCO", "coco"),
     ]
     return [
-        _gain("The relevance term raises BLEU-4", printed["bleu4"], doubt, 1.4, main=True),
-        _gain("It raises METEOR", printed["meteor"], doubt, 1.2),
-        _gain("It raises the mean of BLEU-1 to 4 and METEOR", printed["average"], doubt, 1.36),
+        *_beside(_relevance_rows(full["over none"], doubt), _relevance_rows(printed, of_forms)),
+        _best("The best beam is 2", full["over beam 2"], "2", doubt)._replace(with_resnet=""),
         _gain("With the paper's optimiser it raises BLEU-4", slow["gain"]["0.8"], of_slow, 1.4),
-        _gain("In our mended form it raises BLEU-4", mended["bleu4"], doubt, 1.4),
-        _gain("In our mended form it raises METEOR", mended["meteor"], doubt, 1.2),
-        _gain("It gives truer content words (precision)", printed["precision"], doubt),
-        _gain("It misses fewer content words (recall)", printed["recall"], doubt),
-        _gain("It repeats captions less (% of photos)", _negated(printed["repeated"]), doubt),
-        _gain("Its commonest caption recurs less (%)", _negated(printed["commonest"]), doubt),
+        _gain("In our mended form it raises BLEU-4", mended["bleu4"], of_forms, 1.4),
+        _gain("In our mended form it raises METEOR", mended["meteor"], of_forms, 1.2),
         _best("The best weight is 0.8", weights, "0.8", of_lambdas),
         _gain("A weight of 10 is worse than 0.8 (BLEU-4)", _negated(weights["10.0"]), of_lambdas),
-        _best("The best beam is 2", beams, "2", _single_run("attention-joint")),
         *(Row(c, "not tested", COMMAND.format(name), gain, "") for c, gain, name in elsewhere),
     ]
 

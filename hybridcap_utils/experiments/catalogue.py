@@ -1,6 +1,7 @@
 """Every experiment by its name. Each is a function from a run to a dictionary of figures."""
 
 from hybridcap_utils.experiments import (
+    attention_seeds,
     climbing,
     hybrid,
     hybrid_seeds,
@@ -25,6 +26,7 @@ EXPERIMENTS = {
     "hybrid-seeds": hybrid_seeds.tables_1_and_2,
     "paper-hybrid": hybrid_seeds.every_claim,
     "attention-hybrid": hybrid.with_attention,
+    "paper-attention": attention_seeds.table_1,
     "attention-beams": relevance.beams,
     "relevance-forms": relevance.forms,
     "lambdas": relevance.lambdas,

@@ -48,7 +48,10 @@ def test_tables_of_scores_are_the_reference_runs(page):
     seeds = pd.DataFrame(reference("paper-hybrid")["scores"]["nic"])
     assert f"| {seeds['bleu4'].mean():.2f} (16.01) |" in text
     assert f"| {reference('better-scores')['standard']['best']['bleu4']:.2f} |" in text
-    assert with_current_tables(text.replace("(16.01)", "(61.10)")) == text
+    joint = pd.DataFrame(reference("paper-attention")["scores"]["printed"])
+    assert f"| {joint['bleu4'].mean():.2f} (22.70) |" in text
+    stale = text.replace("(16.01)", "(61.10)").replace("(22.70)", "(27.20)")
+    assert with_current_tables(stale) == text
 
 
 @pytest.mark.parametrize(
@@ -84,7 +87,9 @@ def test_claims_point_the_way_that_the_scores_do():
     table = pd.concat([claims("hybrid"), claims("relevance")]).set_index("Claim")
     found, lambdas = reference("paper-hybrid"), reference("lambdas")["scores"]
     beams, scores = found["beams"], found["scores"]
+    terms = reference("paper-attention")["scores"]
     expected = {
+        "The relevance term raises BLEU-4": (terms["printed"], terms["none"]),
         "A beam of 3 beats greedy search (BLEU-4)": (beams["3"], beams["1"]),
         "With our selector it beats NIC (BLEU-4)": (scores["ours"], scores["nic"]),
         "A weight of 10 is worse than 0.8 (BLEU-4)": ([lambdas["0.8"]], [lambdas["10.0"]]),
