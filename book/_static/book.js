@@ -31,6 +31,18 @@ function makeFiguresEnlarge() {
   }
 }
 
+/** A line may break after any piece of maths, which would leave its comma to open the next. */
+function keepPunctuationWithMaths() {
+  for (const maths of document.querySelectorAll("article span.math")) {
+    const text = maths.nextSibling;
+    if (!(text instanceof Text && /^[,.;:?)]/.test(text.data))) continue;
+    const both = Object.assign(document.createElement("span"), { className: "unbroken" });
+    text.splitText(1);
+    maths.before(both);
+    both.append(maths, text);
+  }
+}
+
 /** Name each cell's column in a table of verdicts, so that a phone can show a row as a card. */
 function labelVerdicts() {
   for (const table of document.querySelectorAll("table")) {
@@ -58,6 +70,7 @@ function markWhatScrolls() {
 
 closeDrawersOnTap();
 makeFiguresEnlarge();
+keepPunctuationWithMaths();
 labelVerdicts();
 markWhatScrolls();
 // From disk no module loads, and the captioner's own text says what to do.

@@ -50,6 +50,13 @@ FAULTS = """async () => {
     ),
     "sideways scroll": root.scrollWidth > root.clientWidth,
     "maths not drawn": all(".math").some((node) => !node.querySelector("mjx-container")),
+    "a comma is parted from its maths": all("article span.math").some((maths) => {
+      const text = maths.nextSibling, mark = new Range();
+      if (!(text instanceof Text && /^[,.]/.test(text.data))) return false;
+      mark.setStart(text, 0);
+      mark.setEnd(text, 1);
+      return left(mark) < left(maths);
+    }),
     "maths with an error": all("mjx-merror").length,
     "raw markup": /\\$\\$|```|BEGIN SOLUTION|\\]\\(/.test(prose.textContent),
     "picture not loaded": all("article img").some((image) => !image.naturalWidth),
