@@ -1,4 +1,4 @@
-"""What both neural captioners need for teacher forcing. Taught in chapter 3."""
+"""What every neural captioner needs for teacher forcing. Taught in chapter 3."""
 
 from collections.abc import Callable
 

@@ -116,9 +116,9 @@ def report(
             row = {"this run": scores[metric].score if metric in scores else math.nan}
             if against and metric in scores:
                 _, low, high = interval(scores[metric])
-                gain = interval(scores[metric], minus=rival[metric])
+                gain, other = interval(scores[metric], minus=rival[metric]), run.system(against)
                 row["95% interval"] = f"{low:.2f} to {high:.2f}"
-                row[f"gain over {run.system(against).name}"] = f"{gain:+.2f}"
+                row[f"gain over {other.name}"] = "" if system == other else f"{gain:+.2f}"
             if split == "test":
                 others = {
                     "our reference run": reference_scores(protocol),

@@ -134,15 +134,11 @@ def hybrid_claims() -> list[Row]:
     return [*_beside(_hybrid_rows(reference("paper-hybrid")), _hybrid_rows(with_resnet)), future]
 
 
-def _study(trainings: dict[str, dict]) -> str:
-    """The objection to a sweep of chapter 5's study models, which has one seed."""
-    return objection(1, (one["finished"] for one in trainings.values()), full_size=False)
-
-
-def _of_seeds(trainings: dict[str, list[dict]], full_size: bool) -> str:
-    """The objection to some models that were each trained from several seeds."""
-    finished = [one["finished"] for seeds in trainings.values() for one in seeds]
-    return objection(min(map(len, trainings.values())), finished, full_size)
+def _objection_to(found: dict[str, Any], full_size: bool = False) -> str:
+    """The objection to an experiment's models. Each has one training, or a list with one a seed."""
+    models = [each if isinstance(each, list) else [each] for each in found["training"].values()]
+    finished = [one["finished"] for seeds in models for one in seeds]
+    return objection(min(map(len, models)), finished, full_size)
 
 
 def _relevance_rows(gains: dict[str, Interval], doubt: str) -> list[Row]:
@@ -161,8 +157,8 @@ def relevance_claims() -> list[Row]:
     """The relevance and coherence paper's claims, under the standard protocol."""
     full, forms = reference("paper-attention"), reference("relevance-forms")
     lambdas, slow = reference("lambdas"), reference("paper-optimiser")
-    doubt, of_forms = _of_seeds(full["training"], True), _of_seeds(forms["training"], False)
-    of_lambdas, of_slow = _study(lambdas["training"]), _study(slow["training"])
+    doubt = _objection_to(full, full_size=True)
+    of_forms, of_lambdas, of_slow = map(_objection_to, (forms, lambdas, slow))
     printed, mended = forms["over none"]["printed"], forms["over none"]["mended"]
     weights = lambdas["gain"]
     elsewhere = [

@@ -18,13 +18,14 @@ from hybridcap_utils.metrics import (
     sentence_bleu,
     tallies,
 )
-from hybridcap_utils.metrics.content import DETAILS, unsupported
+from hybridcap_utils.metrics.content import DETAILS, caption_statistics, unsupported
 from hybridcap_utils.metrics.protocols import PROTOCOLS
 from hybridcap_utils.metrics.significance import RESAMPLES
 
 PAPER_SYSTEMS = ("nic", "knn", "attention", "attention-joint", "hybrid", "hybrid-printed")
 RIVALS = [("nic", "knn"), ("hybrid", "nic"), ("attention", "nic"), ("attention-joint", "attention")]
 BESIDE_PEOPLE = ("knn", "nic", "hybrid", "attention")
+VARIETY = ("distinct (%)", "copied (%)", "words used", "mean length")
 
 
 def scores(run: Run) -> Figures:
@@ -153,13 +154,9 @@ def habits(run: Run) -> Figures:
     }
     figures: Figures = {"variety": {}, **{kind: {} for kind in DETAILS}}
     for name, captions in writers.items():
-        words = [tuple(tokenize(caption)) for caption in captions]
-        figures["variety"][name] = {
-            "distinct (%)": 100 * len(set(words)) / len(words),
-            "copied (%)": 100 * np.mean([caption in seen for caption in words]),
-            "words used": len({word for caption in words for word in caption}),
-            "mean length": np.mean([len(caption) for caption in words]),
-        }
+        copied = 100 * np.mean([tuple(tokenize(caption)) in seen for caption in captions])
+        statistics = caption_statistics(captions) | {"copied (%)": copied}
+        figures["variety"][name] = {title: statistics[title] for title in VARIETY}
         for kind in DETAILS:
             figures[kind][name] = interval(unsupported(captions, others, kind))
     return figures

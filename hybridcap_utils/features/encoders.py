@@ -1,4 +1,4 @@
-"""The CNNs that turn photos into numbers. Each does its own preprocessing. Chapter 2."""
+"""The networks that turn photos into numbers. Each does its own preprocessing. Chapter 2."""
 
 import os
 import warnings
@@ -187,7 +187,7 @@ DESIGNS = {
 
 @dataclass(frozen=True)
 class Encoder:
-    """A frozen CNN. It is loaded, and its weights downloaded, only when it is first used."""
+    """A frozen network. It is loaded, and its weights downloaded, only when it is first used."""
 
     name: str
     pretrained: bool = True  #: False leaves the weights random, to try the code without a download

@@ -111,7 +111,9 @@ def test_a_fit_leaves_nothing_on_the_system_itself(run):
 
 def test_a_report_compares_a_readers_system_with_the_first(run):
     mine, references = Constant("nic"), run.corpus.validation.captions
-    row = report(run, ["knn", mine], metrics=["bleu1"], split="validation").loc["nic", "BLEU-1"]
+    table = report(run, ["knn", mine], metrics=["bleu1"], split="validation")
+    row = table.loc["nic", "BLEU-1"]
+    assert table.loc["knn", "BLEU-1"]["gain over knn"] == ""
     theirs, ours = (
         tallies(run.captions(s, "validation"), references)["bleu1"] for s in ("knn", mine)
     )
