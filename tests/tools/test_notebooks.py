@@ -6,6 +6,8 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from markdown_it import MarkdownIt
+from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 from hybridcap_utils import HybridcapError
 from hybridcap_utils.tools.book import find_chapters, number_of, parameters_of
@@ -43,6 +45,16 @@ def test_a_chapter_is_clean_and_portable(path):
         elif "plt.show()" in cell.source and not cell.source.startswith("def "):
             assert cell.metadata["mystnb"]["image"]["alt"], cell.source
         assert not re.search(r"(PROFILE|profile\.name) *(==|!=|in )", cell.source)
+
+
+@pytest.mark.parametrize("path", CHAPTERS, ids=lambda path: path.stem)
+def test_no_maths_is_cut_in_two(path):
+    """A line that opens with a plus or a minus starts a list, even between dollar signs."""
+    markdown = MarkdownIt().enable("table").use(dollarmath_plugin)
+    cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "markdown"]
+    blocks = [block for cell in cells for block in markdown.parse(cell.source)]
+    prose = [part.content for b in blocks for part in b.children or () if part.type == "text"]
+    assert [text for text in prose if "$" in text] == []
 
 
 @pytest.mark.parametrize("path", CHAPTERS, ids=lambda path: path.stem)
