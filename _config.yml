@@ -50,6 +50,7 @@ sphinx:
     html_js_files: [[book.js, { defer: defer }]]
     myst_heading_anchors: 3
     nb_merge_streams: true
+    default_role: literal # so that a docstring's `name` is shown as code
     autodoc_member_order: bysource
     autodoc_typehints: none
     autodoc_mock_imports: [keras, tensorflow]

@@ -31,15 +31,32 @@ function makeFiguresEnlarge() {
   }
 }
 
+/** A span within which no line breaks. */
+function unbroken(textContent = "") {
+  return Object.assign(document.createElement("span"), { className: "unbroken", textContent });
+}
+
 /** A line may break after any piece of maths, which would leave its comma to open the next. */
 function keepPunctuationWithMaths() {
   for (const maths of document.querySelectorAll("article span.math")) {
     const text = maths.nextSibling;
     if (!(text instanceof Text && /^[,.;:?)]/.test(text.data))) continue;
-    const both = Object.assign(document.createElement("span"), { className: "unbroken" });
+    const both = unbroken();
     text.splitText(1);
     maths.before(both);
     both.append(maths, text);
+  }
+}
+
+/** A line would break "BLEU-4" or "ResNet-50" at its hyphen. */
+function keepNamesWhole() {
+  const names = /([A-Za-z]+-\d+)/;
+  for (const block of document.querySelectorAll("article :is(p, th, td)")) {
+    for (const text of [...block.childNodes]) {
+      if (!(text instanceof Text && names.test(text.data))) continue;
+      const parts = text.data.split(names);
+      text.replaceWith(...parts.map((part) => (names.test(part) ? unbroken(part) : part)));
+    }
   }
 }
 
@@ -71,6 +88,7 @@ function markWhatScrolls() {
 closeDrawersOnTap();
 makeFiguresEnlarge();
 keepPunctuationWithMaths();
+keepNamesWhole();
 labelVerdicts();
 markWhatScrolls();
 // From disk no module loads, and the captioner's own text says what to do.

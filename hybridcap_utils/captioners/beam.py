@@ -19,7 +19,7 @@ class Hypothesis(NamedTuple):
     """One of the captions that a search ends with."""
 
     ids: tuple[int, ...]  #: its words, then the end marker if it got that far
-    log_probability: float
+    log_probability: float  #: the sum over those ids
 
 
 def beam_search(

@@ -152,7 +152,7 @@ class Run:
         return [Candidate(**{**entry, "words": tuple(entry["words"])}) for entry in saved]
 
     def captions(self, system: str | System, split: str) -> list[str]:
-        """The same as plain text. The test split's are also saved, in COCO's results format."""
+        """A caption per photo, as text. The test split's are saved, in COCO's results format."""
         texts = [candidate.text for candidate in self.candidates(system, split)]
         if split == "test" and self.saves:
             pairs = zip(self.corpus.test.names, texts, strict=True)

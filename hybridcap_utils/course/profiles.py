@@ -67,9 +67,9 @@ class Profile:
     demo_steps: Count = 200  #: batches that a model written in a notebook learns from
     seed: Annotated[int, Limits(0, below=2**32)] = 0  #: starts the weights and orders the batches
     quantised: bool = True  #: False keeps every encoder in floats, where some would use 8 bits
-    transformer: TransformerPlan = field(default_factory=TransformerPlan)  #: of chapter 12
-    retrieval: RetrievalPlan = field(default_factory=RetrievalPlan)  #: of chapter 13
-    vlm: LanguagePlan = field(default_factory=LanguagePlan)  #: of chapter 14
+    transformer: TransformerPlan = field(default_factory=TransformerPlan)  #: chapter 12's captioner
+    retrieval: RetrievalPlan = field(default_factory=RetrievalPlan)  #: chapter 13's caption search
+    vlm: LanguagePlan = field(default_factory=LanguagePlan)  #: chapter 14's language model
 
 
 _TO_THE_END = TrainingSettings(

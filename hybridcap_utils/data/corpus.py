@@ -61,7 +61,8 @@ class Corpus:
     seeded: bool = False  #: whether we had to make up a split
     files: list[Path] = field(default_factory=list, repr=False)  #: where the captions came from
     problems: list[Problem] = field(default_factory=list, repr=False)
-    coco_ids: dict[int, str] = field(default_factory=dict, repr=False)  #: to the photos' names
+    #: The name of the photo that has each of COCO's ids.
+    coco_ids: dict[int, str] = field(default_factory=dict, repr=False)
     #: What else each photo goes by, such as Karpathy's `imgid`. Photos left out are here too.
     ids: dict[Path, dict[str, str]] = field(default_factory=dict, repr=False)
 

@@ -52,6 +52,6 @@ def judged_pairs(corpus: Corpus) -> list[tuple[int, str, tuple[int, ...]]]:
 
 
 def judged_captions(corpus: Corpus) -> list[tuple[str, list[str], tuple[int, ...]]]:
-    """The same, as the caption, the photo's references and the grades."""
+    """Each caption that Flickr8k's experts judged, its photo's references, and their grades."""
     references = corpus.test.captions
     return [(text, references[photo], grades) for photo, text, grades in judged_pairs(corpus)]

@@ -24,9 +24,9 @@ class Tally(NamedTuple):
 class Interval(NamedTuple):
     """A figure, and the range of the middle 95% of its resamples. It formats like a number."""
 
-    value: float
-    low: float
-    high: float
+    value: float  #: measured on all the photos
+    low: float  #: 2.5% of the resamples give less
+    high: float  #: 2.5% of the resamples give more
 
     def __format__(self, spec: str) -> str:
         return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"

@@ -18,8 +18,8 @@ from hybridcap_utils.metrics.protocols import protocol_tokens
 class Pool(NamedTuple):
     """One photo's candidate captions, and what can be known of them without references."""
 
-    texts: list[str]
-    clues: np.ndarray  #: [candidates, clues]
+    texts: list[str]  #: the candidates
+    clues: np.ndarray  #: their features: [candidates, features]
 
     def winner(self, weights: Sequence[float] | np.ndarray) -> Candidate:
         """The caption whose weighted clues add up to the most, with that sum as its confidence."""

@@ -21,7 +21,7 @@ from hybridcap_utils.selection.features import selector_features
 class Variant(NamedTuple):
     """One way to train the selector."""
 
-    standardise: bool
+    standardise: bool  #: whether each feature is scaled to a mean of 0 and a variance of 1
     weighted: bool  #: whether a photo counts in proportion to the margin by which a caption won
     margin: str  #: "sentence", "smoothed" or "corpus": see `Contest.margins`
     products: bool = False  #: whether it also sees the features' squares and products

@@ -57,8 +57,14 @@ FAULTS = """async () => {
       mark.setEnd(text, 1);
       return left(mark) < left(maths);
     }),
+    "a heading breaks at its hyphen": all("article th").some((cell) => {
+      const text = new Range();
+      text.selectNodeContents(cell.querySelector("p") ?? cell);
+      const lines = new Set([...text.getClientRects()].map((box) => box.top));
+      return /^BLEU-\\d$/.test(cell.textContent.trim()) && lines.size > 1;
+    }),
     "maths with an error": all("mjx-merror").length,
-    "raw markup": /\\$\\$|```|BEGIN SOLUTION|\\]\\(/.test(prose.textContent),
+    "raw markup": /\\$|```|BEGIN SOLUTION|\\]\\(/.test(prose.textContent),
     "picture not loaded": all("article img").some((image) => !image.naturalWidth),
     "no alt text": all("article img").some((i) => i.alt.length < 12 || /\\.png$/.test(i.alt)),
     "no credit": !document.querySelector("footer.bd-footer-content").innerText.includes("Hodosh"),

@@ -19,7 +19,7 @@ def entries(site):
     page = BeautifulSoup((site / "book" / "reference.html").read_bytes(), "html.parser")
     headings = page.select("dl.py > dt[id]")
     described = [(dt, dt.find_next_sibling("dd").find("p", recursive=False)) for dt in headings]
-    return {dt["id"]: dt for dt, text in described if text and "Alias for field" not in text.text}
+    return {dt["id"]: dt for dt, text in described if text}
 
 
 def public_names():
@@ -44,6 +44,11 @@ def test_every_public_name_is_described(entries):
     names = set(public_names())
     assert len(names) > 80
     assert sorted(names - ALIASES - set(entries)) == []
+
+
+def test_no_field_has_the_description_that_python_makes_up(entries):
+    described = {name: dt.find_next_sibling("dd").p.text for name, dt in entries.items()}
+    assert [name for name, text in described.items() if "Alias for field" in text] == []
 
 
 def test_every_setting_is_described(entries):
