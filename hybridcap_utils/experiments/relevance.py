@@ -15,9 +15,15 @@ from hybridcap_utils.systems import Neural
 LAMBDAS = (0.0, 0.1, 0.8, 1.5, 10.0)
 BEAMS = range(1, 8)
 WATCHED = ("coherence", "relevance", "embedding_length", "projection_length", "gate")
-# Plain Adam at the paper's rate. Its steps are so small that we stop it early, to save hours.
-MOST_EPOCHS = 25
-PAPER_OPTIMISER = {"learning_rate": 2e-4, "weight_decay": 0, "averaging": 0, "batch_size": 65}
+# Plain Adam at the paper's rate. Its steps are small, so it gets more epochs to show progress in.
+PAPER_OPTIMISER = {
+    "learning_rate": 2e-4,
+    "weight_decay": 0,
+    "averaging": 0,
+    "batch_size": 65,
+    "patience": 5,
+}
+TIMES_THE_EPOCHS = 5
 
 
 def _study(run: Run, weight: float, form: str = "printed", **others: object) -> Study:
@@ -85,7 +91,7 @@ def lambdas(run: Run) -> Figures:
 def paper_optimiser(run: Run) -> Figures:
     """With and without the printed term, trained the paper's way, on validation photos."""
     training = {f"study.training.{name}": value for name, value in PAPER_OPTIMISER.items()}
-    training["study.training.epochs"] = min(run.profile.study.training.epochs, MOST_EPOCHS)
+    training["study.training.epochs"] = TIMES_THE_EPOCHS * run.profile.study.training.epochs
     weights = (0.0, run.profile.joint_weight)
     return _lambda_sweep({w: _study(run, w, "printed", **training) for w in weights}, 0.0)
 
