@@ -158,7 +158,7 @@ def canvas(width: float, height: float) -> Axes:
 def box(
     ax: Axes, centre: Point, label: str, colour: str = "blue", size: Point = (1.1, 0.5)
 ) -> FancyBboxPatch:
-    """Draw a labelled box on a `canvas`. The label may hold $maths$."""
+    """Draw a labelled box on a `canvas`. The label may hold `$maths$`."""
     corner = (centre[0] - size[0] / 2, centre[1] - size[1] / 2)
     edge = COLOURS[colour]
     patch = FancyBboxPatch(corner, *size, "round,pad=0,rounding_size=0.08", fc=edge + "22", ec=edge)
