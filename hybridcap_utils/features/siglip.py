@@ -157,7 +157,8 @@ class Siglip:
     def texts(self, texts: Sequence[str]) -> np.ndarray:
         """Embeddings of length 1. Each text costs a third as much as a photo, and is remembered."""
         new = [text for text in dict.fromkeys(texts) if text not in self._known]
-        for first in progress(range(0, len(new), TEXTS_AT_ONCE), f"embedding {len(new):,} texts"):
+        label = f"embedding {len(new):,} texts, {TEXTS_AT_ONCE} at a time"
+        for first in progress(range(0, len(new), TEXTS_AT_ONCE), label):
             batch = new[first : first + TEXTS_AT_ONCE]
             ids = np.array([one.ids for one in self._tokenizer.encode_batch(batch)], np.int32)
             self._known.update(zip(batch, unit_vectors(self._encode(ids).numpy()), strict=True))

@@ -112,9 +112,10 @@ def extract(
                 faults.append(f"{path} has changed since this run first read it.")
         return loaded
 
+    label = f"encoding {len(missing):,} photos, {step} at a time"
     with ThreadPoolExecutor(1) as decoder:  # decodes the next batch while the CNN works
         coming = [decoder.submit(load, batch) for batch in batches[:1]]
-        for number in progress(range(len(batches)), f"encoding {len(missing):,} photos"):
+        for number in progress(range(len(batches)), label):
             coming += [decoder.submit(load, batch) for batch in batches[number + 1 : number + 2]]
             if loaded := coming.pop(0).result():
                 features = encoder.encode(np.stack(list(loaded.values())))
