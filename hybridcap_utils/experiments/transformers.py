@@ -1,6 +1,7 @@
 """The transformer, the shared space, the language model and `final`. Chapters 12 to 14."""
 
 import time
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.stats import kendalltau
 
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.data.judgments import judged_pairs
+from hybridcap_utils.data.text import tokenize
 from hybridcap_utils.experiments.common import Figures, gains, judge, values
 from hybridcap_utils.experiments.judging import tau_difference
 from hybridcap_utils.experiments.trials import Trial
@@ -92,9 +94,14 @@ def longer_vlm(run: Run) -> Figures:
         figures[name] |= {
             "captions read": run.profile.vlm.model.captions * len(history),
             "minutes": sum(epoch["processor_seconds"] for epoch in history) / 60,
-            "new words": sorted({w for text in captions for w in text.split() if w not in known}),
+            "new words": unknown_words(captions, known),
         }
     return figures
+
+
+def unknown_words(captions: list[str], known: Container[str]) -> list[str]:
+    """The words that a vocabulary lacks. GPT-2 writes "dog's", which is two of our words."""
+    return sorted({word for text in captions for word in tokenize(text) if word not in known})
 
 
 def final_parts(run: Run) -> Figures:

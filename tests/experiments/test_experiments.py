@@ -15,6 +15,7 @@ from hybridcap_utils.experiments import (
     hybrid_seeds,
     judging,
     relevance,
+    transformers,
     trials,
 )
 from hybridcap_utils.experiments.catalogue import EXPERIMENTS
@@ -144,3 +145,8 @@ def test_every_experiment_runs_on_a_readers_profile(tiny_run, monkeypatch, name)
     monkeypatch.setattr(relevance, "LAMBDAS", (0.0,))
     figures = EXPERIMENTS[name](tiny_run)
     assert figures.keys() == reference(name).keys() and figures != reference(name)
+
+
+def test_a_known_word_with_an_apostrophe_or_a_comma_is_not_new():
+    captions, known = ["a dog's hamburger", "a dog, a closet"], {"a", "dog", "'s"}
+    assert transformers.unknown_words(captions, known) == ["closet", "hamburger"]
