@@ -19,7 +19,7 @@ from hybridcap_utils.errors import HybridcapError, unknown
 from hybridcap_utils.files import write_json
 from hybridcap_utils.limits import parse_value
 from hybridcap_utils.progress import announce
-from hybridcap_utils.tools.ahead import working_ahead
+from hybridcap_utils.tools.ahead import make_large_systems, working_ahead
 from hybridcap_utils.tools.book import find_book, find_chapters, number_of, parameters_of
 
 FLAGS = {"PROFILE": "--profile", "DATA": "--data", "WORK": "--work", "SETTINGS": "-p NAME VALUE"}
@@ -79,6 +79,7 @@ def build(
                 announce("      no code changed, so its outputs are kept. Build again to run it.")
                 continue
             any_ran = True
+            make_large_systems(chapter, shared, log.with_suffix(".ahead.log"))
             try:
                 page.save(execute(chapter, page.path, parameters, log, variables))
             except HybridcapError as error:

@@ -261,6 +261,21 @@ def test_the_last_chapters_find_their_models_made(hybridcap, book, tiny_settings
 
 
 @pytest.mark.slow
+@pytest.mark.weekly
+def test_chapter_14_finds_its_large_systems_made(hybridcap, book, tiny_settings):
+    (book / "_toc.yml").write_text(
+        "format: jb-book\nroot: book/preface\nchapters:\n- file: notebooks/14_last\n"
+    )
+    look = "[os.path.exists(f'{WORK}/systems/{name}.json') for name in ('vlm', 'final', 'nic')]"
+    write_chapter(book, "14_last", f"import os\nprint('found', *{look})")
+    settings = [word for pair in tiny_settings.items() for word in ("-p", *pair)]
+    result = hybridcap("build", "--work", "work", *settings, cwd=book)
+    assert result.returncode == 0, result.stderr
+    assert "found True True False" in (book / "work/site/notebooks/14_last.html").read_text("utf-8")
+    assert "absl" not in result.stderr  # TensorFlow's own messages stay in the log
+
+
+@pytest.mark.slow
 def test_a_site_without_solutions_has_them_in_no_file_and_stays_so(hybridcap, book):
     def leaks(*words):
         result = hybridcap("build", "--work", "work", *SMALL, *words, "1", cwd=book)
