@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
-from gate.expected import FILE, departures, gated_settings
+from gate.expected import FILE, GATED, departures, gated_settings
 
 from hybridcap_utils.course import Run
 from hybridcap_utils.course.overrides import choose_profile
@@ -46,6 +46,8 @@ def run(pytestconfig):
 
 @pytest.fixture(scope="module")
 def recorded(run):
+    if run.profile.name not in GATED:
+        pytest.skip(f"only {' and '.join(GATED)} have expected scores")
     entry = read_json(FILE).get(run.profile.name)
     assert entry, f"{run.profile.name} has no expected scores"
     assert entry["settings"] == gated_settings(run.profile), "the scores are for other settings"
