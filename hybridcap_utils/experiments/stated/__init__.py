@@ -1,0 +1,1 @@
+"""The relevance and coherence paper's system, at the size that the paper states."""

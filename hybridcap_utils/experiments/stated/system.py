@@ -1,0 +1,73 @@
+"""How the paper's system is trained."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hybridcap_utils.captioners.settings import AttentionSettings, TrainingSettings
+from hybridcap_utils.course.profiles import PAPER
+from hybridcap_utils.files import write_json
+from hybridcap_utils.seeding import seeded
+from hybridcap_utils.systems import Neural, Photos
+from hybridcap_utils.systems.base import CHECKPOINT
+from hybridcap_utils.systems.neural import HISTORY, NeuralPlan, save_decoder
+
+if TYPE_CHECKING:
+    import keras
+
+#: The sizes, the dropout and the batches are those of Xu et al.'s `evaluate_coco.py`.
+PLAN = NeuralPlan(
+    PAPER.attention.encoder,
+    AttentionSettings(
+        embedding_size=512,
+        hidden_size=1800,
+        region_size=0,
+        attention_size=512,
+        dropout=0.5,
+        feature_dropout=0.0,
+    ),
+    TrainingSettings(
+        epochs=60,
+        tolerance=0.005,
+        learning_rate=2e-4,
+        weight_decay=0.0,
+        averaging=0.0,
+        batch_size=64,
+    ),
+    PAPER.attention.search,
+    PAPER.attention.text,
+)
+
+
+def stated_model(words: int, channels: int, settings: AttentionSettings) -> "keras.Model":
+    """The decoder. It is imported only when called, so that naming it loads no TensorFlow."""
+    from hybridcap_utils.experiments.stated.model import StatedModel
+
+    return StatedModel(words, channels, settings)
+
+
+@dataclass
+class PlainAdam(Neural):
+    """A neural system whose gradients are not clipped."""
+
+    def fit(self, train: Photos, validation: Photos, folder: Path) -> None:
+        """Train it, and keep the epoch with the lowest validation loss."""
+        import keras
+
+        from hybridcap_utils.captioners.training import Trainer
+
+        vocabulary, shape = self.vocabulary(train.split), train.features(self).shape[1:]
+        with seeded(self.seed):
+            model = self.build(vocabulary, shape)
+            trainer = Trainer(model, self.batches(train, vocabulary), self.training, seed=self.seed)
+            trainer.optimizer = keras.optimizers.Adam(self.training.learning_rate, epsilon=1e-8)
+            trainer.optimizer.build(trainer.weights)
+            history = trainer.fit(self.batches(validation, vocabulary), folder / CHECKPOINT)
+        write_json(folder / HISTORY, history)
+        save_decoder(folder, model, vocabulary, shape)
+
+
+def stated_system(weight: float, seed: int, plan: NeuralPlan = PLAN) -> PlainAdam:
+    """The paper's system, with this lambda and this seed."""
+    plan = replace(plan, model=replace(plan.model, relevance_weight=weight))
+    return PlainAdam("stated", stated_model, features="grids", seed=seed, **vars(plan))
