@@ -19,15 +19,16 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import nbformat
+import pandas as pd
 import typer
 
-import hybridcap_utils
 from hybridcap_utils.cli import app
 from hybridcap_utils.course import PROFILES, start
 from hybridcap_utils.course.overrides import settings_of
 from hybridcap_utils.data.scenes import write_scenes
 
 CHAPTER = "10_choosing_among_many"  # it uses nearly every system
+LABS = ("lab1", "lab2", "lab3")
 SCENES = [20, 5, 5]
 NARROW = {
     f"{system}.model.{size}": 12
@@ -37,6 +38,8 @@ NARROW = {
 SETTINGS = {"train_photos": 20, "held_out_photos": 5, **NARROW}
 SETTINGS |= {f"{system}.training.epochs": 40 for system in ("nic", "attention", "better")}
 SETTINGS |= {"attention.model.region_size": 12, "better.model.region_size": 10}
+SETTINGS |= {"transformer.model.width": 12, "transformer.model.mlp_size": 16}
+SETTINGS |= {"transformer.training.epochs": 40}
 
 
 def parameters(function: Any) -> list[str]:
@@ -49,22 +52,20 @@ def parameters(function: Any) -> list[str]:
 
 
 def public_names() -> dict[str, list[str] | None]:
-    """Whatever is in an `__all__` or is imported by a chapter, with its public members."""
-    modules = [m.name for m in pkgutil.walk_packages(hybridcap_utils.__path__, "hybridcap_utils.")]
-    modules = ["hybridcap_utils", *(name for name in modules if not name.endswith("__main__"))]
-    names = [(m, n) for m in modules for n in getattr(importlib.import_module(m), "__all__", [])]
-    for notebook in sorted(Path("notebooks").glob("*.ipynb")):
-        code = "\n".join(cell.source for cell in nbformat.read(notebook, 4).cells)
-        for module, imported in re.findall(r"from (hybridcap_utils\S*) import (.*)", code):
-            names += [(module, name) for name in imported.split(", ")]
+    """Whatever the reference page shows, with its public members."""
+    page, names = Path("book/reference.md").read_text("utf-8"), []
+    for kind, path in re.findall(r"\.\. auto(\w+):: (\S+)", page):
+        if kind == "module":
+            names += [(path, name) for name in importlib.import_module(path).__all__]
+        else:
+            module, _, name = path.rpartition(".")
+            names.append((module, name))
     surface = {}
     for module, name in sorted(set(names)):
         value = pkgutil.resolve_name(f"{module}:{name}")
         members = {name: value}
-        if inspect.isclass(value) or inspect.ismodule(value):
-            public = {n: v for n, v in vars(value).items() if not n.startswith("_")}
-            if inspect.ismodule(value):  # a chapter uses only these of the one that it imports
-                public = {n: public[n] for n in ("load", "description")}
+        if inspect.isclass(value):
+            public = [member for member in vars(value) if not member.startswith("_")]
             members |= {f"{name}.{member}": getattr(value, member) for member in public}
         for path, member in members.items():
             is_error = inspect.isclass(member) and issubclass(member, Exception)
@@ -85,6 +86,7 @@ def record_workspace(scratch: Path, out: Path) -> list[str]:
     run = start("quick", None, scratch / "work", SETTINGS)
     systems = re.findall(r"(?m)^\| `([a-z-]+)` \|", Path("book/notation.md").read_text("utf-8"))
     systems = systems[systems.index("nic") :]
+    systems.remove("fine-tuned")  # it starts from a model that needs a download
     captions = {system: run.captions(system, "test") for system in systems}
     shutil.rmtree(scratch / "work" / "locks")
     shutil.make_archive(str(out / "workspace"), "zip", scratch / "work")
@@ -92,27 +94,47 @@ def record_workspace(scratch: Path, out: Path) -> list[str]:
     return systems
 
 
-def record_assignment(scratch: Path, out: Path) -> None:
-    """A handout with its materials, its key, and the grades of one partly solved copy."""
+def hybridcap(*words: object) -> None:
+    """Run the release's command."""
+    subprocess.run([sys.executable, "-m", "hybridcap_utils", *map(str, words)], check=True)
 
-    def hybridcap(*words: object) -> None:
-        subprocess.run([sys.executable, "-m", "hybridcap_utils", *map(str, words)], check=True)
 
+def hand_in(handed_out: Path, student: Path) -> None:
+    """Solve all but the first exercise of each notebook, in the student's folder."""
+    student.mkdir(parents=True)
+    for file in handed_out.glob("*.ipynb"):
+        notebook = nbformat.read(file, 4)
+        answers = [
+            [cell for cell in edition.cells if cell.metadata.get("nbgrader", {}).get("solution")]
+            for edition in (notebook, nbformat.read(f"notebooks/{file.name}", 4))
+        ]
+        for blank, solved in list(zip(*answers, strict=True))[1:]:
+            blank.source = re.sub(r"(?m)^.*(BEGIN|END) SOLUTION.*\n?", "", solved.source)
+        nbformat.write(notebook, student / file.name)
+
+
+def enter_marks(marks: Path) -> None:
+    """Do as an instructor would: mark each written answer, and give a penalty and a comment."""
+    entered = {"written.csv": {"mark": "1"}, "grades.csv": {"penalty": "10%", "comment": "Good."}}
+    for name, values in entered.items():
+        table = pd.read_csv(marks / name, dtype=str).assign(**values)
+        table.to_csv(marks / name, index=False, encoding="utf-8-sig")
+
+
+def record_assignments(scratch: Path, out: Path) -> None:
+    """A chapter with its materials, the labs, their keys, and the marks of partly solved copies."""
+    kept = scratch / "kept"
     write_scenes(scratch / "data", SCENES)
     places = ["--data", scratch / "data", "--work", scratch / "work"]
-    hybridcap("assign", CHAPTER, "--out", scratch / "kept" / "handed-out", *places)
-    notebook = nbformat.read(scratch / "kept" / "handed-out" / f"{CHAPTER}.ipynb", 4)
-    answers = [
-        [cell for cell in edition.cells if cell.metadata.get("nbgrader", {}).get("solution")]
-        for edition in (notebook, nbformat.read(f"notebooks/{CHAPTER}.ipynb", 4))
-    ]
-    for blank, solved in list(zip(*answers, strict=True))[1:]:
-        blank.source = re.sub(r"(?m)^.*(BEGIN|END) SOLUTION.*\n?", "", solved.source)
-    (student := scratch / "kept" / "class" / "student").mkdir(parents=True)
-    nbformat.write(notebook, student / f"{CHAPTER}.ipynb")
-    hybridcap("grade", student.parent, "--out", scratch / "kept" / "marks")
-    shutil.copytree(scratch / "home" / "keys", scratch / "kept" / "keys")
-    shutil.make_archive(str(out / "assignment"), "zip", scratch / "kept")
+    hybridcap("assign", CHAPTER, "--out", kept / "handed-out", *places)
+    hybridcap("assign", *LABS, "--out", kept / "labs" / "handed-out")
+    for folder in (kept, kept / "labs"):
+        hand_in(folder / "handed-out", folder / "class" / "student")
+        hybridcap("grade", folder / "class", "--out", folder / "marks")
+        enter_marks(folder / "marks")
+        hybridcap("gradebook", folder / "marks", "--out", folder / "totals.csv")
+    shutil.copytree(scratch / "home" / "keys", kept / "keys")
+    shutil.make_archive(str(out / "assignment"), "zip", kept)
 
 
 def write(path: Path, content: dict[str, Any]) -> None:
@@ -128,7 +150,7 @@ def main(out: Path) -> None:
     with TemporaryDirectory() as scratch:
         os.environ["HYBRIDCAP_HOME"] = f"{scratch}/home"
         systems = record_workspace(Path(scratch), out)
-        record_assignment(Path(scratch), out)
+        record_assignments(Path(scratch), out)
     offers = {"systems": systems, "profiles": list(PROFILES)}
     offers["settings"] = list(settings_of(PROFILES["quick"]))
     offers["chapters"] = [path.stem for path in sorted(Path("notebooks").glob("*.ipynb"))]
