@@ -38,7 +38,7 @@ sphinx:
       - sphinx.ext.autodoc
       - sphinx.ext.viewcode
       - sphinx-mathjax-offline
-      - hybridcap_utils.tools.signatures
+      - hybridcap_tools.site.signatures
     html_theme_options:
       navbar_persistent: [] # or there are two search boxes, and no contents on a phone
       max_navbar_depth: 1 # no page is nested in another, and looking deeper takes seconds

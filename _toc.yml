@@ -33,6 +33,8 @@ parts:
     chapters:
       - file: book/teaching
       - file: book/assignments
+      - file: book/grading
+      - file: book/marks
       - file: book/publishing
   - caption: For looking up
     chapters:

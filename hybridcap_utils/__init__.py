@@ -7,7 +7,7 @@ import platform
 from hybridcap_utils.errors import HybridcapError
 
 __all__ = ["HybridcapError", "__version__"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # TensorFlow reads these when it is first imported.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

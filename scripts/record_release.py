@@ -22,7 +22,7 @@ import nbformat
 import pandas as pd
 import typer
 
-from hybridcap_utils.cli import app
+from hybridcap_tools.cli import app
 from hybridcap_utils.course import PROFILES, start
 from hybridcap_utils.course.overrides import settings_of
 from hybridcap_utils.data.scenes import write_scenes
@@ -96,7 +96,7 @@ def record_workspace(scratch: Path, out: Path) -> list[str]:
 
 def hybridcap(*words: object) -> None:
     """Run the release's command."""
-    subprocess.run([sys.executable, "-m", "hybridcap_utils", *map(str, words)], check=True)
+    subprocess.run([sys.executable, "-m", "hybridcap_tools", *map(str, words)], check=True)
 
 
 def hand_in(handed_out: Path, student: Path) -> None:

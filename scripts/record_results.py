@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import typer
 from filelock import FileLock
 
+from hybridcap_tools.notebooks.book import find_book
 from hybridcap_utils.course.overrides import settings_of
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.course.profiles import FLICKR8K, PAPER, Profile
@@ -22,7 +23,6 @@ from hybridcap_utils.experiments.catalogue import EXPERIMENTS
 from hybridcap_utils.files import read_json, read_text, replacing
 from hybridcap_utils.metrics import Interval, meteor_missing
 from hybridcap_utils.progress import announce
-from hybridcap_utils.tools.book import find_book
 from scripts.kept_counts import measure_once
 from scripts.machine import hardware
 from scripts.quoted_tables import PAGES, with_current_tables

@@ -49,7 +49,7 @@ def hybridcap():
 
     def run(*words, cwd=None):
         return subprocess.run(
-            [sys.executable, "-m", "hybridcap_utils", *map(str, words)],
+            [sys.executable, "-m", "hybridcap_tools", *map(str, words)],
             capture_output=True,
             encoding="utf-8",
             cwd=cwd,

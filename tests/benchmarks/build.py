@@ -13,7 +13,7 @@ from typing import Annotated
 import psutil
 import typer
 
-from hybridcap_utils.tools.book import find_chapters, number_of
+from hybridcap_tools.notebooks.book import find_chapters, number_of
 
 from .release import ROOT, checkout
 
@@ -24,7 +24,7 @@ THE_REST = [number for number in map(number_of, find_chapters(ROOT)) if number n
 
 def build(root: Path, chapters: list[str], data: Path, profile: str, folder: Path) -> float:
     """The processor minutes of a build and all that it starts. Prints its peak anonymous memory."""
-    command = [sys.executable, "-m", "hybridcap_utils", "build", *chapters, "--profile", profile]
+    command = [sys.executable, "-m", "hybridcap_tools", "build", *chapters, "--profile", profile]
     command += ["--data", str(data), "--work", str(folder / "work")]
     places = {"PYTHONPATH": str(root), "HYBRIDCAP_HOME": str(folder / "home")}
     seconds, peak = {}, 0

@@ -13,7 +13,7 @@ from .timing import ROUNDS, result
 
 def run_command(root):
     """Its processor seconds, and what it printed."""
-    command = [sys.executable, "-m", "hybridcap_utils", "caption", EXAMPLES / "golden-dog.jpg"]
+    command = [sys.executable, "-m", "hybridcap_tools", "caption", EXAMPLES / "golden-dog.jpg"]
     before = os.times()
     output = subprocess.check_output(command, cwd=root, env=os.environ | {"PYTHONPATH": str(root)})
     after = os.times()

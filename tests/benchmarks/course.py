@@ -10,10 +10,10 @@ import nbclient
 import nbformat
 import typer
 
-from hybridcap_utils.tools.assign import MATERIALS, assign
-from hybridcap_utils.tools.book import find_book, find_chapters
-from hybridcap_utils.tools.grade import grade
-from hybridcap_utils.tools.kernel import this_python
+from hybridcap_tools.assigning.assign import MATERIALS, assign
+from hybridcap_tools.grading.grade import grade
+from hybridcap_tools.notebooks.book import find_book, find_chapters
+from hybridcap_tools.notebooks.kernel import this_python
 
 from ..tools.classroom import as_colab_saves, hand_in, solved, table
 from .timing import seconds

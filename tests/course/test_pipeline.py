@@ -9,6 +9,7 @@ from random import Random
 import numpy as np
 import pytest
 
+from hybridcap_tools.cli.clean import clean
 from hybridcap_utils import HybridcapError
 from hybridcap_utils.course import PhotoCaptioner, Run, report
 from hybridcap_utils.course.overrides import choose_profile
@@ -18,7 +19,6 @@ from hybridcap_utils.data.scenes import describe, draw_scene, invent_scene
 from hybridcap_utils.experiments.trials import Trial
 from hybridcap_utils.metrics import score
 from hybridcap_utils.systems import System
-from hybridcap_utils.tools.clean import clean
 
 
 @pytest.fixture

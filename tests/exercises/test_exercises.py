@@ -16,8 +16,8 @@ import nbformat
 import pytest
 from graded_cells import HIDDEN, NOTEBOOKS, check, given, graded_in, names_after, solution
 
+from hybridcap_tools.grading import solutions
 from hybridcap_utils import checks
-from hybridcap_utils.tools import solutions
 
 HERE = Path(__file__).parent
 NUMBERS = (*range(1, 11), 12, 13, 14)

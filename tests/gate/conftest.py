@@ -6,8 +6,8 @@ from threading import Thread
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from hybridcap_tools.site.serve import site_server
 from hybridcap_utils.course.workspace import workspace_folder
-from hybridcap_utils.tools.serve import site_server
 
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]

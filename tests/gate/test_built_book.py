@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from gate.expected import FILE, GATED, departures, gated_settings
 
+from hybridcap_tools.notebooks.book import find_book, find_chapters
 from hybridcap_utils.course import Run
 from hybridcap_utils.course.overrides import choose_profile
 from hybridcap_utils.course.pipeline import FITTED_ON
@@ -17,7 +18,6 @@ from hybridcap_utils.experiments.judging import PAPER_SYSTEMS
 from hybridcap_utils.files import read_json
 from hybridcap_utils.metrics import score
 from hybridcap_utils.selection import VARIANTS, Contest, fit_ranker, merits
-from hybridcap_utils.tools.book import find_book, find_chapters
 
 pytestmark = pytest.mark.gate
 HYBRIDS = {"hybrid": None, "hybrid-printed": "as printed"}

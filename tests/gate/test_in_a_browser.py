@@ -10,9 +10,9 @@ import pytest
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
+from hybridcap_tools.notebooks.book import PACKAGE
 from hybridcap_utils.course.verdicts import claims
 from hybridcap_utils.files import read_json
-from hybridcap_utils.tools.book import PACKAGE
 
 pytestmark = pytest.mark.gate
 FAULTS = """async () => {

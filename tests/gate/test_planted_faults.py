@@ -40,7 +40,7 @@ FAULTS = {
 @pytest.mark.slow
 @pytest.mark.parametrize(("module", "right", "wrong", "test"), FAULTS.values(), ids=FAULTS)
 def test_a_planted_fault_is_caught(tmp_path, module, right, wrong, test):
-    for folder in ("hybridcap_utils", "scripts", "tests"):
+    for folder in ("hybridcap_utils", "hybridcap_tools", "scripts", "tests"):
         shutil.copytree(BOOK / folder, tmp_path / folder)
     shutil.copy(BOOK / "pyproject.toml", tmp_path)
     source = tmp_path / "hybridcap_utils" / module

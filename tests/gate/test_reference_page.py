@@ -6,8 +6,8 @@ from dataclasses import fields, is_dataclass
 import pytest
 from bs4 import BeautifulSoup
 
+from hybridcap_tools.notebooks.book import PACKAGE
 from hybridcap_utils.course import PROFILES
-from hybridcap_utils.tools.book import PACKAGE
 
 pytestmark = pytest.mark.gate
 ALIASES = {"hybridcap_utils.experiments.verdicts.claims"}  # it is under course.verdicts

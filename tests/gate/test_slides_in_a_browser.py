@@ -3,9 +3,9 @@
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from hybridcap_utils.tools.book import INSTALLED, find_chapters
-from hybridcap_utils.tools.pages import read_page
-from hybridcap_utils.tools.slides import deck
+from hybridcap_tools.notebooks.book import INSTALLED, find_chapters
+from hybridcap_tools.site.pages import read_page
+from hybridcap_tools.site.slides import deck
 
 pytestmark = pytest.mark.gate
 FAULTS = """() => [...document.querySelectorAll("section")].flatMap((slide, number) => {

@@ -13,12 +13,12 @@ import tensorflow as tf
 from graded_cells import check, given, names_after, solution
 from labs.notebooks import EXERCISES, GRADED, HERE, LABS
 
+from hybridcap_tools.assigning.keys import Key
+from hybridcap_tools.grading import solutions
+from hybridcap_tools.grading.script import script_of
+from hybridcap_tools.grading.submissions import cells_of
+from hybridcap_tools.notebooks.editions import has_tag
 from hybridcap_utils import checks
-from hybridcap_utils.tools import solutions
-from hybridcap_utils.tools.editions import has_tag
-from hybridcap_utils.tools.keys import Key
-from hybridcap_utils.tools.script import script_of
-from hybridcap_utils.tools.submissions import cells_of
 
 TRIALS = [tomllib.loads(path.read_text("utf-8")) for path in sorted(HERE.glob("*.toml"))]
 WRONG, SUBTLE, RIGHT = (

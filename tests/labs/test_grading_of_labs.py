@@ -5,9 +5,9 @@ import pytest
 from labs.notebooks import LABS
 from tools.classroom import as_colab_saves, cell_named, hand_in, solved, table
 
+from hybridcap_tools.assigning.assign import assign
+from hybridcap_tools.grading.grade import grade
 from hybridcap_utils.home import home
-from hybridcap_utils.tools.assign import assign
-from hybridcap_utils.tools.grade import grade
 
 
 @pytest.mark.slow

@@ -12,15 +12,15 @@ import pytest
 import typer
 from tools.classroom import table
 
-from hybridcap_utils.cli import app
+from hybridcap_tools.cli import app
+from hybridcap_tools.cli.clean import clean
+from hybridcap_tools.notebooks.book import find_book, find_chapters
+from hybridcap_tools.notebooks.kernel import this_python
 from hybridcap_utils.course import PROFILES, PhotoCaptioner, start
 from hybridcap_utils.course.catalogue import systems_of
 from hybridcap_utils.course.overrides import settings_of
 from hybridcap_utils.features import Encoder
 from hybridcap_utils.home import home
-from hybridcap_utils.tools.book import find_book, find_chapters
-from hybridcap_utils.tools.clean import clean
-from hybridcap_utils.tools.kernel import this_python
 from scripts.record_release import CHAPTER, flags, parameters
 
 SAMPLES = Path(__file__).with_name("format-1")
@@ -30,11 +30,13 @@ NAMES, OFFERS, STORED = (
 )
 
 
+MOVED = {"hybridcap_utils.cli:main": "hybridcap_tools.cli:main"}  # see CHANGELOG.md
 RENAMED = {"luck": "noise="}  # in its old place; the old name still works as a keyword
 
 
 def test_every_public_name_takes_the_calls_that_it_took():
     for name, before in NAMES.items():
+        name = MOVED.get(name, name)
         owner, _, member = name.rpartition(".")
         if ":" in owner and member in getattr(pkgutil.resolve_name(owner), "__annotations__", ()):
             continue  # a field, which the check of its class's parameters covers

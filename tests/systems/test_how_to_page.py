@@ -11,9 +11,9 @@ import nbclient
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
+from hybridcap_tools.notebooks.kernel import this_python
 from hybridcap_utils import HybridcapError
 from hybridcap_utils.course import PhotoCaptioner
-from hybridcap_utils.tools.kernel import this_python
 
 PAGE = (Path(__file__).parents[2] / "book" / "own-model.md").read_text("utf-8")
 CELLS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from hybridcap_utils.captioners.settings import AttentionSettings, TrainingSettings
 from hybridcap_utils.course.profiles import PAPER
@@ -69,5 +69,6 @@ class PlainAdam(Neural):
 
 def stated_system(weight: float, seed: int, plan: NeuralPlan = PLAN) -> PlainAdam:
     """The paper's system, with this lambda and this seed."""
-    plan = replace(plan, model=replace(plan.model, relevance_weight=weight))
+    model = replace(cast(AttentionSettings, plan.model), relevance_weight=weight)
+    plan = replace(plan, model=model)
     return PlainAdam("stated", stated_model, features="grids", seed=seed, **vars(plan))

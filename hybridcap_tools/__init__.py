@@ -1,0 +1,1 @@
+"""What an instructor or the build runs. Nothing in `hybridcap_utils` imports it."""

@@ -1,0 +1,1 @@
+"""Handing work out: students' notebooks, their materials, and the keys."""

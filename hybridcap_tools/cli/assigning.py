@@ -1,0 +1,25 @@
+"""The command that hands work out."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hybridcap_tools.cli.options import Data, Profile, Work
+
+
+def assign(
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to hand to the students.")],
+    chapters: Annotated[list[str] | None, Argument(metavar="[CHAPTER_OR_NOTEBOOK]...")] = None,
+    profile: Profile = None,
+    data: Data = None,
+    work: Work = None,
+) -> None:
+    """Write student notebooks, without solutions, hidden tests or outputs.
+
+    Give chapters or labs, such as 04 or lab1, or paths of your own notebooks. The default is all.
+    With the profile flickr8k-small, photos, features and models go along.
+    """
+    from hybridcap_tools.assigning.assign import assign as write_assignment
+
+    print(write_assignment(chapters or [], out, profile, data, work))

@@ -1,0 +1,78 @@
+"""The command that captions photos."""
+
+import atexit
+import gc
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hybridcap_tools.cli.options import AsJson
+from hybridcap_utils import HybridcapError
+
+
+def caption(
+    photos: Annotated[list[Path], Argument(metavar="PHOTO_OR_FOLDER...")],
+    work: Annotated[
+        Path | None, Option(metavar="DIR", help="Use a system that you trained in this workspace.")
+    ] = None,
+    system: Annotated[
+        str | None, Option(metavar="NAME", help="Which one, such as best, hybrid or attention.")
+    ] = None,
+    code: Annotated[
+        Path | None, Option(metavar="FILE.py", help="Run this file, which defines your own model.")
+    ] = None,
+    explain: Annotated[
+        Path | None, Option(metavar="OUT.png", help="Draw the attention maps in this file.")
+    ] = None,
+    as_json: AsJson = False,
+    model: Annotated[
+        str | None,
+        Option(metavar="NAME", help="small (the default), or large, which downloads 813 MB."),
+    ] = None,
+) -> None:
+    """Caption photos with a model that ships, or with one that you have trained."""
+    from hybridcap_utils.course.photos import PhotoCaptioner
+    from hybridcap_utils.data.photos import is_photo_name, list_files
+
+    # TensorFlow loads many objects that live to the end. Seldom look among them for garbage.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+    files, faults, captions = [], [], []
+    for path in photos:
+        found = [f for f in list_files(path) if is_photo_name(f.name)] if path.is_dir() else [path]
+        files += found
+        if not found:
+            faults.append(f"{path} holds no photos.")
+    if explain:
+        from hybridcap_utils.explaining import check_target, save_maps
+
+        check_target(explain, files)
+    captioner, looks = PhotoCaptioner(work, system, code, model), []
+    if explain:
+        captioner.require_maps()
+    for file in files:
+        try:
+            if explain:
+                candidate, maps = captioner.caption_with_maps(file)
+                looks.append((file, candidate.words, maps))
+            else:
+                candidate = captioner.caption(file)
+        except HybridcapError as error:
+            faults.append(str(error))
+            continue
+        captions.append({"file": str(file), "caption": candidate.text})
+        if not as_json:
+            print(f"{file}: {candidate.text}", flush=True)
+        if captioner.is_unfamiliar(candidate):
+            doubt = "is unlike the photos that the model learned from, so doubt its caption"
+            print(f"Warning: {file} {doubt}.", file=sys.stderr, flush=True)
+    if as_json:
+        print(json.dumps(captions))
+    if explain and looks:
+        save_maps(looks, explain)
+    if faults:
+        raise HybridcapError("\n".join(faults))

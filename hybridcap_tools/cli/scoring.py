@@ -1,0 +1,29 @@
+"""The command that scores captions."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hybridcap_tools.cli.options import AsJson
+
+
+def score(
+    results: Annotated[Path, Argument(help="A file with one caption for each photo.")],
+    data: Annotated[Path, Option(metavar="DIR", help="The data set with the references.")],
+    split: Annotated[
+        str | None, Option(help="train, validation, test (the default) or all.")
+    ] = None,
+    protocol: Annotated[str, Option(help="standard or hybrid-paper.")] = "standard",
+    partial: Annotated[bool, Option("--partial", help="Let some photos be missing.")] = False,
+    intervals: Annotated[bool, Option("--intervals", help="Give 95% intervals.")] = False,
+    against: Annotated[Path | None, Option(metavar="FILE", help="Compare with these.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score captions with BLEU-1 to BLEU-4 and CIDEr, times 100."""
+    from hybridcap_tools.cli.score import describe, score_files
+
+    files = [results, against] if against else [results]
+    report = score_files(files, data, split, protocol.lower(), partial, intervals)
+    print(json.dumps(report) if as_json else describe(report))

@@ -1,0 +1,1 @@
+"""Running students' work against a key."""

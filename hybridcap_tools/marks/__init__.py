@@ -1,0 +1,1 @@
+"""From the grader's results and the instructor's marks to the gradebook."""

@@ -1,0 +1,1 @@
+"""Finding, running and stripping the book's notebooks."""

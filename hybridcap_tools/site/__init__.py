@@ -1,0 +1,1 @@
+"""Building and serving the book, and its slides."""

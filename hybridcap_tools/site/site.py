@@ -1,0 +1,124 @@
+"""Turning executed notebooks and prose pages into HTML with Jupyter Book."""
+
+import filecmp
+import os
+import re
+import shutil
+from contextlib import redirect_stderr, redirect_stdout
+from io import StringIO
+from pathlib import Path
+from urllib.parse import quote
+
+import jupyter_book.cli.main as jupyter_book
+import nbformat
+from sphinx.ext.autodoc.mock import mock
+from sphinx.util.console import nocolor
+
+from hybridcap_tools.assigning.handout import addresses_of, handout
+from hybridcap_tools.notebooks.book import copy_parts, find_chapters, number_of
+from hybridcap_tools.notebooks.editions import for_the_site
+from hybridcap_tools.site.browser import SECTION, captioner_section
+from hybridcap_tools.site.pages import as_it_ran, read_page
+from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.files import read_text
+
+TOUR = "00"
+HEAVY = ["keras", "tensorflow"]
+NOT_RUN = "**This chapter has not been run here yet, so it shows no results.** To run it: `{}`"
+# The lines of a notebook's file that hold a heading, a label or a picture.
+OUTLINE = re.compile(rb'^ *"(?:#|\(.+\)=|:name:|:label:|image/).*', re.M)
+COLAB = "https://colab.research.google.com/github/{}/blob/colab/{}"  # see pages.yml
+
+
+def build_site(
+    book: Path, pages: Path, site: Path, solutions: bool = True, fresh: bool = True
+) -> None:
+    """Build the site from the executed notebooks in `pages`. Any warning is an error.
+
+    Sphinx reads only the pages that changed since a build that had no warning. It writes them all
+    again, so every link is checked, and no file of an earlier site is left in this one. A site that
+    need not be `fresh` keeps its other pages, if no change can affect them.
+    """
+    staging, last_good = pages / "staging", pages / "staged"
+    html = staging / "_build" / "html"
+    shutil.rmtree(staging, ignore_errors=True)
+    _stage(book, pages, staging, solutions)
+    for file in staging.rglob("*.*"):  # Sphinx goes by each file's time
+        earlier = last_good / file.relative_to(staging)
+        if earlier.is_file() and filecmp.cmp(file, earlier, shallow=False):
+            shutil.copystat(earlier, file)
+        else:
+            file.touch()
+    if not fresh and site.exists() and _outline(staging) == _outline(last_good):
+        copy_parts(site, html, sorted(set(os.listdir(site)) - set(os.listdir(html))))
+    for cache in last_good.glob("_build/*"):
+        cache.rename(staging / "_build" / cache.name)
+    shutil.rmtree(last_good, ignore_errors=True)
+
+    flags = ["--warningiserror", "--nitpick", "--keep-going", "-q"]
+    nocolor()
+    try:
+        # autodoc's own mocks end too soon: a base class or a source page would load TensorFlow.
+        with mock(HEAVY), redirect_stdout(None), redirect_stderr(StringIO()) as messages:
+            jupyter_book.build([str(staging), *flags], standalone_mode=False)
+    except (Exception, SystemExit) as error:
+        faults = messages.getvalue().replace(f"{staging}{os.sep}", "").strip() or error
+        raise HybridcapError(f"Jupyter Book could not build the site:\n{faults}") from None
+    shutil.rmtree(site, ignore_errors=True)
+    html.rename(site)
+    staging.rename(last_good)
+
+
+def _outline(staged: Path) -> dict[Path, object]:
+    """All that one page can take from another file: of a chapter, what `OUTLINE` finds in it."""
+    files = [*staged.glob("*.yml"), *staged.glob("book/**/*"), *staged.glob("notebooks/*")]
+    contents = {file.relative_to(staged): file.read_bytes() for file in files if file.is_file()}
+    return {f: OUTLINE.findall(c) if f.suffix == ".ipynb" else c for f, c in contents.items()}
+
+
+def _stage(book: Path, pages: Path, staging: Path, solutions: bool) -> None:
+    """Write out the book as the site shows it, and each chapter's download."""
+    copy_parts(book, staging, ["_config.yml", "_toc.yml", "book"])
+    (staging / "notebooks").mkdir()
+    downloads = staging / "_build" / "html" / "downloads"
+    downloads.mkdir(parents=True)
+    addresses, captioner = addresses_of(book), _stage_captioner(book, pages, staging)
+    for chapter in find_chapters(book):
+        source, executed = nbformat.read(chapter, 4), read_page(pages / chapter.name)
+        page = for_the_site(as_it_ran(executed) if executed else source, solutions)
+        page.cells[0].source += "\n\n" + _links(chapter.name, addresses.repository)
+        if not executed:
+            page.cells[0].source += "\n\n" + NOT_RUN.format(f"hybridcap build {number_of(chapter)}")
+        if captioner and number_of(chapter) == TOUR:
+            turn = [cell for cell in page.cells if "## Your turn" in cell.source] or page.cells[-1:]
+            turn[0].source = _with_section(turn[0].source, captioner, "## Your turn")
+        for place, cell in enumerate(page.cells):
+            cell.id = str(place)  # a random one would make the page look changed
+        nbformat.write(page, staging / "notebooks" / chapter.name)
+        nbformat.write(handout(source, chapter.stem, addresses), downloads / chapter.name)
+
+
+def _stage_captioner(book: Path, pages: Path, staging: Path) -> str:
+    """Give the front page the captioner, if this book has its scripts, and return its section."""
+    front = staging / "book" / "preface.md"
+    if not (book / SECTION).exists():
+        return ""
+    tour_has_run = any(pages.glob(f"{TOUR}_*.ipynb"))
+    section = captioner_section(book, staging / "_build" / "html" / "captioner", tour_has_run)
+    if front.exists():
+        front.write_text(_with_section(read_text(front), section, "\n## "), "utf-8")
+    return section
+
+
+def _with_section(markdown: str, section: str, before: str) -> str:
+    """Put a section before a heading or, if there is none such, at the end."""
+    head, heading, rest = markdown.partition(before)
+    return f"{head}\n\n{section}\n\n{heading}{rest}"
+
+
+def _links(name: str, repository: str) -> str:
+    """The ways to take a chapter away. Colab opens notebooks only from GitHub."""
+    links = [f'<a href="../downloads/{quote(name)}" download>Download this chapter</a>']
+    if project := re.fullmatch(r"https://github\.com/([\w.-]+/[\w.-]+?)(\.git)?", repository):
+        links.append(f'<a href="{COLAB.format(project[1], quote(name))}">Open in Colab</a>')
+    return f'<p class="take-away">{" ".join(links)}</p>'
