@@ -34,6 +34,7 @@ parts:
       - file: book/teaching
       - file: book/assignments
       - file: book/grading
+      - file: book/sandbox
       - file: book/marks
       - file: book/publishing
   - caption: For looking up
