@@ -1,4 +1,7 @@
-"""What b338fe6 offered and stored. `scripts/record_release.py` made the samples with it."""
+"""What each release offered and stored. `scripts/record_release.py` made the samples with it.
+
+Format 1 is b338fe6's, and format 2 is 62a5473's.
+"""
 
 import json
 import pkgutil
@@ -20,22 +23,26 @@ from hybridcap_utils.course import PROFILES, PhotoCaptioner, start
 from hybridcap_utils.course.catalogue import systems_of
 from hybridcap_utils.course.overrides import settings_of
 from hybridcap_utils.features import Encoder
+from hybridcap_utils.files import read_json
 from hybridcap_utils.home import home
 from scripts.record_release import CHAPTER, flags, parameters
-
-SAMPLES = Path(__file__).with_name("format-1")
-NAMES, OFFERS, STORED = (
-    json.loads((SAMPLES / f"{name}.json").read_text("utf-8"))
-    for name in ("names", "offers", "workspace")
-)
-
 
 MOVED = {"hybridcap_utils.cli:main": "hybridcap_tools.cli:main"}  # see CHANGELOG.md
 RENAMED = {"luck": "noise="}  # in its old place; the old name still works as a keyword
 
 
-def test_every_public_name_takes_the_calls_that_it_took():
-    for name, before in NAMES.items():
+@pytest.fixture(params=["format-1", "format-2"])
+def samples(request):
+    return Path(__file__).with_name(request.param)
+
+
+@pytest.fixture
+def stored(samples):
+    return read_json(samples / "workspace.json")
+
+
+def test_every_public_name_takes_the_calls_that_it_took(samples):
+    for name, before in read_json(samples / "names.json").items():
         name = MOVED.get(name, name)
         owner, _, member = name.rpartition(".")
         if ":" in owner and member in getattr(pkgutil.resolve_name(owner), "__annotations__", ()):
@@ -50,27 +57,28 @@ def test_every_public_name_takes_the_calls_that_it_took():
         assert all(added.endswith("=") for added in now[len(before or []) :]), name
 
 
-def test_every_setting_system_profile_chapter_and_flag_is_still_there():
-    assert set(OFFERS["profiles"]) <= set(PROFILES)
+def test_every_setting_system_profile_chapter_and_flag_is_still_there(samples):
+    offers = read_json(samples / "offers.json")
+    assert set(offers["profiles"]) <= set(PROFILES)
     for profile in PROFILES.values():
-        assert set(OFFERS["settings"]) <= set(settings_of(profile))
-        assert set(OFFERS["systems"]) <= set(systems_of(profile))
-    assert set(OFFERS["chapters"]) <= {path.stem for path in find_chapters(find_book())}
+        assert set(offers["settings"]) <= set(settings_of(profile))
+        assert set(offers["systems"]) <= set(systems_of(profile))
+    assert set(offers["chapters"]) <= {path.stem for path in find_chapters(find_book())}
     now = flags(typer.main.get_command(app))
-    assert {c: set(old) - set(now[c]) for c, old in OFFERS["flags"].items()} == {
-        c: set() for c in OFFERS["flags"]
+    assert {c: set(old) - set(now[c]) for c, old in offers["flags"].items()} == {
+        c: set() for c in offers["flags"]
     }
 
 
 @pytest.fixture
-def workspace(tmp_path):
-    shutil.unpack_archive(SAMPLES / "workspace.zip", tmp_path / "work")
+def workspace(samples, tmp_path):
+    shutil.unpack_archive(samples / "workspace.zip", tmp_path / "work")
     return tmp_path / "work"
 
 
 @pytest.fixture
-def assignment(tmp_path):
-    shutil.unpack_archive(SAMPLES / "assignment.zip", tmp_path)
+def assignment(samples, tmp_path):
+    shutil.unpack_archive(samples / "assignment.zip", tmp_path)
     return tmp_path
 
 
@@ -78,37 +86,39 @@ def photos_of(workspace):
     return sorted(workspace.glob("items/scenes-*/data/pictures/test-*"))
 
 
-def test_its_hybrid_gives_the_same_captions(workspace):
+def test_its_hybrid_gives_the_same_captions(workspace, stored):
     captioner = PhotoCaptioner(workspace, "hybrid")
     captions = [captioner.caption(photo).text for photo in photos_of(workspace)]
-    assert captions == STORED["captions"]["hybrid"]
+    assert captions == stored["captions"]["hybrid"]
 
 
 @pytest.mark.slow
-def test_every_system_gives_the_same_captions_even_after_cleaning(workspace, hybridcap):
+def test_every_system_gives_the_same_captions_even_after_cleaning(workspace, stored, hybridcap):
     assert clean(workspace) == []
-    for system, expected in STORED["captions"].items():
+    for system, expected in stored["captions"].items():
         captioner = PhotoCaptioner(workspace, system)
         assert [captioner.caption(photo).text for photo in photos_of(workspace)] == expected
     result = hybridcap("caption", *photos_of(workspace), "--work", workspace, "--json")
-    assert [entry["caption"] for entry in json.loads(result.stdout)] == STORED["captions"]["best"]
+    preferred = stored["captions"].get("final") or stored["captions"]["best"]
+    assert [entry["caption"] for entry in json.loads(result.stdout)] == preferred
 
 
-def test_its_features_and_models_are_reused(workspace, monkeypatch):
+@pytest.mark.parametrize("samples", ["format-1"], indirect=True)
+def test_its_features_and_models_are_reused(workspace, stored, monkeypatch):
     def sizes():
         stored = [*workspace.glob("features/*/*.bin"), *workspace.glob("items/*/*.h5")]
         return {file: file.stat().st_size for file in stored}
 
     before = sizes()
-    run = start("quick", None, workspace, STORED["settings"])
+    run = start("quick", None, workspace, stored["settings"])
     assert run.features("attention", "train").shape == (20, 64, 128)
     for system in ("nic", "better-knn", "attention-joint", "self-critical"):
-        assert run.captions(system, "test") == STORED["captions"][system]
+        assert run.captions(system, "test") == stored["captions"][system]
     assert sizes() == before
 
     adopted = run.encoding("knn").folder()
     monkeypatch.setattr(Encoder, "encode", lambda self, pixels: None)
-    assert start("quick", None, workspace, STORED["settings"]).encoding("knn").folder() != adopted
+    assert start("quick", None, workspace, stored["settings"]).encoding("knn").folder() != adopted
 
 
 @pytest.mark.slow
