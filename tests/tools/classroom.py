@@ -47,3 +47,11 @@ def hand_in(path, notebook):
 def table(path):
     with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
+
+
+def contents(folder):
+    """All that is in a folder, hidden or not. A folder in it has no bytes."""
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes() if path.is_file() else None
+        for path in folder.rglob("*")
+    }
