@@ -1,135 +1,131 @@
 """What `hybridcap grade` does: match each student's files with the assignments, and mark them."""
 
-import re
+import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile, gettempdir
 
-from hybridcap_tools.assigning.handout import STAMP
 from hybridcap_tools.assigning.keys import Key, kept_keys, own_seed, read_key
+from hybridcap_tools.grading.answers import written_answers
+from hybridcap_tools.grading.copies import Identified, best_result, identify
 from hybridcap_tools.grading.marking import mark
-from hybridcap_tools.grading.reports import (
-    OUTPUTS,
-    Result,
-    read_marks,
-    write_reports,
-    written_answers,
-)
-from hybridcap_tools.grading.script import places_of
-from hybridcap_tools.grading.submissions import Student, Upload, find_uploads, read_cells
+from hybridcap_tools.grading.reports import OUTPUTS, Result, read_marks, write_reports
+from hybridcap_tools.grading.students import Student
+from hybridcap_tools.grading.uploads import Upload, is_named, read_download
 from hybridcap_tools.marks.regrade import merge
 from hybridcap_tools.notebooks.book import find_book, find_chapters
+from hybridcap_tools.outputs import NO_ROOM, naming_a_full_disk, written_together
 from hybridcap_utils.devices import cores
 from hybridcap_utils.errors import HybridcapError, some
 from hybridcap_utils.progress import progress
 
-MOST_COPIES = 3  # of one assignment from one student
 MOST_AT_ONCE = 4  # students, each of whom may use 3 GB
+LEAST_ROOM = 1_000_000  # bytes for a kernel's temporary files
+Work = Mapping[Student, Sequence[Identified]]
+Marker = Callable[[Student, Key, Upload], Result]
 
 
 def grade(
     submissions: Path, out: Path, sources: Sequence[Path], timeout: int, update: bool = False
 ) -> str:
     """Grade a class, write the reports, and sum them up."""
+    _check_out(out, submissions, update)
+    read = partial(read_key, seed=own_seed())
+    keys = [*map(read, sources), *kept_keys(), *map(read, find_chapters(find_book()))]
+    keys = [key for key in keys if key.solved]
+    uploads, strays = read_download(submissions, {key.name for key in keys})
+    work = {student: [identify(file, keys) for file in files] for student, files in uploads.items()}
+    if not any(file.key for files in work.values() for file in files):
+        raise HybridcapError(
+            f"{submissions} holds no notebook of a known assignment. Give a folder for each "
+            "student, or a download from Canvas, Moodle, Blackboard, Brightspace or Gradescope. If "
+            "it is a notebook of your own that was assigned on another machine, add --source "
+            "NOTEBOOK."
+        )
+
+    with naming_a_full_disk(Path(gettempdir())):
+        results = _results(work, keys, partial(_marked, timeout=timeout))
+        if update:
+            with TemporaryDirectory() as fresh:
+                lines = [write_reports(results, Path(fresh)), merge(Path(fresh), out)]
+        else:
+            with written_together(out) as staging:
+                lines = [write_reports(results, staging), f"{some(OUTPUTS)} are in {out}."]
+    if strays:
+        lines.append(f"Left out, as no student's notebook: {', '.join(strays)}.")
+    return "\n".join(lines)
+
+
+def _check_out(out: Path, submissions: Path, update: bool) -> None:
+    """Any fault with the folder of marks should show before the wait."""
     if update:
-        read_marks(out)  # any fault in them should show before the wait
+        read_marks(out)
     elif taken := [name for name in OUTPUTS if (out / name).exists()]:
         raise HybridcapError(
             f"{out} already holds {some(taken)}. Choose another folder, or --update."
         )
     if out.resolve().is_relative_to(submissions.resolve()):
         raise HybridcapError(f"{out} would be taken for a student. Choose a folder elsewhere.")
-    read = partial(read_key, seed=own_seed())
-    keys = [*map(read, sources), *kept_keys(), *map(read, find_chapters(find_book()))]
-    keys = [key for key in keys if key.solved]
-    with TemporaryDirectory() as scratch:
-        uploads = find_uploads(submissions, Path(scratch)).items()
-        work = {student: [_identify(file, keys) for file in files] for student, files in uploads}
+    with written_together(out):
+        pass  # it can be written to
 
-    # What was assigned? A chapter that one student sent by mistake is not missing for the rest.
-    sent = {who: {s.key.name: s.key for s in files if s.key} for who, files in work.items()}
+
+def _results(work: Work, keys: Sequence[Key], marked: Marker) -> list[Result]:
+    """Each student's result on all that was assigned, and on anything else that they sent."""
+    sent = {who: {file.key.name for file in files if file.key} for who, files in work.items()}
     counts = Counter(name for names in sent.values() for name in names)
-    if not counts:
-        raise HybridcapError(
-            f"{submissions} holds no notebook of a known assignment. Give a folder for each "
-            "student, or a download from Canvas, Moodle or Blackboard. If it is a notebook of your "
-            "own that was assigned on another machine, add --source NOTEBOOK."
-        )
+    # A chapter that one student sent by mistake is not missing for the rest.
     assigned = {name for name in counts if 2 * counts[name] >= max(counts.values())}
     latest = {key.name: key for key in reversed(keys)}
-    jobs = [(s, latest[n], work[s], timeout) for s in work for n in sorted({*assigned, *sent[s]})]
-    out.mkdir(parents=True, exist_ok=True)
+
     pool = ThreadPoolExecutor(min(cores(), MOST_AT_ONCE))
     try:
-        results = list(progress(pool.map(lambda job: _result(*job), jobs), "grading", len(jobs)))
+        started, rows = {}, []
+        for student, all_files in work.items():
+            for name in sorted(assigned | sent[student]):
+                elsewhere = assigned - {name}  # these have rows of their own
+                files = [f for f in all_files if not f.key or f.key.name not in elsewhere]
+                job = (name, *(file.upload.path for file in files))
+                if job not in started:  # a team's files are run once
+                    started[job] = pool.submit(_result, student, latest[name], files, marked)
+                rows.append((student, started[job]))
+        return [done.result()._replace(student=who) for who, done in progress(rows, "grading")]
     finally:
         pool.shutdown(cancel_futures=True)
-    if not update:
-        return "{}\n{}, {} and {}/ are in {}.".format(write_reports(results, out), *OUTPUTS, out)
-    with TemporaryDirectory() as fresh:
-        return f"{write_reports(results, Path(fresh))}\n{merge(Path(fresh), out)}"
 
 
-def _is_named(upload: Upload, key: Key) -> bool:
-    """Whether a file has kept its name, but for the number that a second upload is given."""
-    return bool(re.fullmatch(rf"{re.escape(key.name)}(-\d+| ?\(\d+\))?\.ipynb", upload.name, re.I))
-
-
-def _identify(upload: Upload, keys: Sequence[Key]) -> Upload:
-    """Tell which assignment a file is: by its stamp, or by its cells, or failing those its name."""
-    is_notebook = ".ipynb" in upload.name.lower() and upload.path.suffix.lower() != ".zip"
-    if not is_notebook and Path(upload.name).suffix.lower() not in ("", ".txt", ".json"):
-        return upload
-    upload = upload._replace(key=next((key for key in keys if _is_named(upload, key)), None))
+def _result(student: Student, key: Key, files: Sequence[Identified], marked: Marker) -> Result:
+    """Whatever one notebook does, the class is still graded. A full disk stops it all."""
     try:
-        cells = read_cells(upload.path)
-    except HybridcapError as error:
-        fault = ("corrupt", f"{upload.name} {error}.")
-        return upload._replace(fault=fault) if is_notebook else upload
-    stamps = STAMP.findall("\n".join(cell.source for cell in cells))
-    likely = [key for key in keys if key.version in stamps] or keys
-    shares = {key: len(places_of(cells, key)) / len(key.solved) for key in likely}
-    key = max(likely, key=lambda key: (shares[key], _is_named(upload, key)))
-    if shares[key] < 0.3 and key.version not in stamps:
-        return upload._replace(fault=("corrupt", f"{upload.name} lacks the exercises."))
-    if stamps and key.version not in stamps:
-        advice = f"{upload.name} is of a version that was not assigned here: give it as --source."
-        return upload._replace(key=key, fault=("unknown version", advice))
-    return upload._replace(key=key, cells=cells)
+        result = best_result(student, key, files, marked)
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in NO_ROOM:
+            raise
+        result = Result(student, key, {"failed": f"The grader met {type(error).__name__}: {error}"})
+    if "failed" in result.troubles or any(check.points < check.out_of for check in result.checks):
+        _check_room()
+    return result
 
 
-def _result(student: Student, key: Key, files: Sequence[Upload], timeout: int) -> Result:
-    """One student's result on one assignment. The best copy of the latest version counts."""
-    sent = [file for file in files if file.key and file.key.name == key.name]
-    copies = [file for file in reversed(sent) if not file.fault]  # Blackboard's last attempt first
-    if not copies:
-        faults = [file.fault for file in files if file.fault and (not file.key or file in sent)]
-        names = some(file.name for file in files) or "nothing"
-        return Result(student, key, dict(faults or [("missing", f"Handed in {names}.")]))
-    copies = [copy for copy in copies if copy.key and copy.key.version == key.version] or copies
-    copies.sort(key=lambda copy: not _is_named(copy, key))
-    try:
-        results = [_marked(student, f.key or key, f, timeout) for f in copies[:MOST_COPIES]]
-    except Exception as error:  # whatever one notebook does, the class is still graded
-        return Result(student, key, {"failed": f"The grader met {type(error).__name__}: {error}"})
-    best = max(results, key=lambda result: (result.score, sum(map(bool, result.answers.values()))))
-    if best.key.version != key.version:
-        best.troubles["other version"] = f"{best.file} is not the version that was last assigned."
-    if len(sent) > 1:
-        best.troubles["several"] = f"Of {len(sent)} copies, {best.file} counts."
-    return best
+def _check_room() -> None:
+    """A kernel that cannot write fails in many ways, and none of them is the student's fault."""
+    with TemporaryFile() as file:
+        file.write(bytes(LEAST_ROOM))
 
 
 def _marked(student: Student, key: Key, upload: Upload, timeout: int) -> Result:
-    checks, troubles = mark(upload.cells, key, timeout)
-    answers, stray_text = written_answers(upload.cells, key)
+    cells = upload.cells or ()
+    checks, troubles = mark(cells, key, timeout)
+    answers, stray_text = written_answers(cells, key)
+    if any(os.strerror(number) in check.comment for check in checks for number in NO_ROOM):
+        troubles["disk full"] = "It had no room for a file that it wrote."
     if stray_text and not all(answers.values()):
         troubles["stray text"] = "A written answer is empty, but there is new text elsewhere."
-    if not _is_named(upload, key):
+    if not is_named(upload.name, key.name):
         troubles["renamed"] = f"Handed in as {upload.name}."
     if upload.late:
         troubles["late"] = "Canvas marked it late."
-    return Result(student, key, troubles, upload.path.name, checks, answers)
+    return Result(student, key, troubles, upload.path, checks, answers)

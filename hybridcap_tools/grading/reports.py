@@ -4,31 +4,30 @@ import csv
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import count
 from operator import itemgetter
 from pathlib import Path
 from textwrap import indent
 from typing import NamedTuple
 
 import pandas as pd
-from nbgrader.utils import is_grade, is_solution, is_task
 
-from hybridcap_tools.assigning.handout import HANDING_IN, STAMP
 from hybridcap_tools.assigning.keys import Key
+from hybridcap_tools.grading.answers import question_text, questions_of
 from hybridcap_tools.grading.marking import Check
-from hybridcap_tools.grading.script import SET_UP, places_of
-from hybridcap_tools.grading.submissions import Cell, Student
-from hybridcap_tools.marks.sheets import Row, Sheet, inert
+from hybridcap_tools.grading.students import Student
+from hybridcap_tools.marks.sheets import Sheet, SheetRow, inert
+from hybridcap_tools.marks.statuses import held_back
 from hybridcap_tools.notebooks.editions import is_check, solution_in
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.errors import HybridcapError, some
 from hybridcap_utils.files import read_text
 
 OUTPUTS = GRADES, WRITTEN, FEEDBACK = "grades.csv", "written.csv", "feedback"
-ENTERED = ("new_score", "penalty", "extension", "comment")  # by the instructor, in grades.csv
+# The instructor's columns of grades.csv.
+ENTERED = ("new_score", "penalty", "extension", "comment", "accept", "give_to")
 WHO = ("student", "id", "assignment")
 ANSWERED = (*WHO, "question", "mark", "comment", "out_of", "answer", "rubric", "asked")
 TO_BE_MARKED = "Your instructor marks the written answers."
-LONGEST_ANSWER = 30_000  # Excel's cells hold 32,767 characters
+HANDED_IN = "Handed in {}."  # the note of a `missing` row
 
 
 class Result(NamedTuple):
@@ -40,6 +39,7 @@ class Result(NamedTuple):
     file: str = ""
     checks: Sequence[Check] = ()
     answers: Mapping[str, str] = {}
+    others: Sequence[str] = ()  #: the names of the student's other files
 
     @property
     def score(self) -> float:
@@ -47,86 +47,80 @@ class Result(NamedTuple):
         return sum(check.points for check in self.checks)
 
 
-def written_answers(cells: Sequence[Cell], key: Key) -> tuple[dict[str, str], bool]:
-    """What the student wrote from each question on, and whether any other text is new."""
-    questions = _questions(key)
-    names = {place: name for name, place in places_of(cells, key).items()}
-    lines = {_unlinked(line) for line in "\n".join([*key.given, HANDING_IN]).split("\n") if line}
-    # A given cell opens its question's answer, or else closes the last. Its first line will do.
-    opens = dict.fromkeys(key.given, "") | {_question(key, name): name for name in questions}
-    opens = {_unlinked(text): name for text, name in opens.items()}
-    opens = {text.partition("\n")[0]: name for text, name in opens.items() if text} | opens
-    paragraphs, name, stray_text, first = defaultdict(list), "", False, min(names, default=0)
-    for place, cell in enumerate(cells):
-        text, plain = cell.source, _unlinked(cell.source)
-        opened = opens.get(plain, opens.get(plain.partition("\n")[0].strip()))
-        if place in names or cell.grade_id in key.blank:
-            name = names.get(place, cell.grade_id)
-        elif opened is not None or STAMP.search(text) or SET_UP in text:
-            name = name if opened is None else opened
-            added = [line for line in text.split("\n") if _unlinked(line) not in lines]
-            text = STAMP.sub("", "\n".join(added)) if cell.kind != "code" else ""
-        for line in key.blank[name].source.split("\n") if name else ():
-            text = text.replace(line.strip(), "", 1)
-        if text := re.sub(r"data:image/[^)\s]+", "", text).strip():  # Colab's pasted pictures
-            paragraphs[name].append(text)
-            stray_text |= name not in questions and cell.kind != "code" and place > first
-    return {name: "\n\n".join(paragraphs[name])[:LONGEST_ANSWER] for name in questions}, stray_text
-
-
-def _unlinked(text: str) -> str:
-    """Text without the addresses of its links, which differ from one handout to the next."""
-    return re.sub(r"\[([^][]*)\]\([^()]*\)", r"\1", text).strip()
-
-
-def _questions(key: Key) -> list[str]:
-    return [n for n, c in key.blank.items() if is_task(c) or (is_grade(c) and is_solution(c))]
-
-
-def _question(key: Key, name: str) -> str:
-    cells = key.handed_out.cells
-    place = cells.index(key.blank[name])
-    return cells[place if is_task(cells[place]) else max(place - 1, 0)].source.strip()
-
-
 def write_reports(results: Sequence[Result], out: Path) -> str:
     """Write all three, and return a summary for the terminal."""
-    grades, written, feedback = [], [], defaultdict(list)
     files = feedback_names(result.student for result in results)
-    for result in results:
-        student, key = result.student, result.key
-        who = {"student": student.name, "id": student.id, "assignment": key.name}
-        total = float(sum(c.metadata.nbgrader.points for c in key.solved.values() if is_check(c)))
-        row: dict[str, object] = {**who, "status": "; ".join(result.troubles) or "graded"}
-        row |= {"score": result.score if result.file else "", "out_of": total}
-        marked = [key.solved[name] for name in _questions(key)]
-        row |= {"written_out_of": float(sum(cell.metadata.nbgrader.points for cell in marked))}
-        row |= {"notes": " ".join(result.troubles.values()), **dict.fromkeys(ENTERED, "")}
-        row |= {"feedback": files[student]}
-        grades.append(row | {f"{c.name} (of {c.out_of:g})": c.points for c in result.checks})
-        for name, answer in result.answers.items():
-            cell = key.solved[name]
-            row = {**who, "question": name, "mark": "" if answer else 0}
-            row |= {"out_of": float(cell.metadata.nbgrader.points), "answer": answer}
-            written.append(row | {"rubric": solution_in(cell), "asked": _question(key, name)})
-        feedback[student].append(_feedback(result, total))
-    write_table(out / GRADES, grades)
+    write_table(out / GRADES, [_grades_row(result, files[result.student]) for result in results])
+    written = [row for result in results for row in _written_rows(result)]
     write_table(out / WRITTEN, sorted(written, key=itemgetter("assignment", "question")), ANSWERED)
+    feedback = defaultdict(list)
+    for result in results:
+        feedback[result.student].append(_feedback(result))
     for student, parts in feedback.items():
         write_feedback(out / FEEDBACK / files[student], student.name, parts)
 
+    graded = [result for result in results if result.file]
     statuses = Counter(status for result in results for status in result.troubles)
-    lines = [f"Graded {sum(bool(r.file) for r in results)} of {len(results)} notebooks."]
+    lines = [f"Graded {len(graded)} of {len(results)} notebooks."]
     if statuses:
         lines += [f"To look at: {', '.join(f'{n} {status}' for status, n in statuses.items())}."]
+    if held := sum(bool(held_back(result.troubles)) for result in graded):
+        lines += [f"Scores that count only once you put yes under `accept` in {GRADES}: {held}."]
     return "\n".join(lines)
 
 
-def _feedback(result: Result, total: float) -> str:
+def _who(result: Result) -> dict[str, object]:
+    return {"student": result.student.name, "id": result.student.id, "assignment": result.key.name}
+
+
+def _grades_row(result: Result, feedback_file: str) -> dict[str, object]:
+    key = result.key
+    return {
+        **_who(result),
+        "status": "; ".join(result.troubles) or "graded",
+        "score": result.score if result.file else "",
+        "out_of": _points_for_checks(key),
+        "written_out_of": sum((_points(key, name) for name in questions_of(key)), 0.0),
+        "notes": " ".join([*result.troubles.values(), *_on_other_files(result)]),
+        **dict.fromkeys(ENTERED, ""),
+        "feedback": feedback_file,
+        **{f"{check.name} (of {check.out_of:g})": check.points for check in result.checks},
+    }
+
+
+def _written_rows(result: Result) -> list[dict[str, object]]:
+    return [
+        {
+            **_who(result),
+            "question": name,
+            "mark": "" if answer else 0,
+            "out_of": _points(result.key, name),
+            "answer": answer,
+            "rubric": solution_in(result.key.solved[name]),
+            "asked": question_text(result.key, name),
+        }
+        for name, answer in result.answers.items()
+    ]
+
+
+def _points(key: Key, name: str) -> float:
+    return float(key.solved[name].metadata.nbgrader.points)
+
+
+def _points_for_checks(key: Key) -> float:
+    return sum((_points(key, name) for name, cell in key.solved.items() if is_check(cell)), 0.0)
+
+
+def _on_other_files(result: Result) -> list[str]:
+    return [f"Not graded: {some(result.others, 20)}."] if result.others else []
+
+
+def _feedback(result: Result) -> str:
+    total = _points_for_checks(result.key)
     outcome = f"{result.score:g} of {total:g} points" if result.file else "not graded"
     # What the grader met may quote a hidden test.
     notes = [note for status, note in result.troubles.items() if status != "failed"]
-    parts = ["\n".join([f"{result.key.name}: {outcome}", *notes])]
+    parts = ["\n".join([f"{result.key.name}: {outcome}", *notes, *_on_other_files(result)])]
     for name, points, out_of, comment in result.checks:
         parts.append(f"{name}: {points:g} of {out_of:g}\n{indent(comment, '    ')}")
     if result.answers:
@@ -139,25 +133,31 @@ def feedback_names(students: Iterable[Student], taken: Iterable[str] = ()) -> di
     names, used = {}, {name.casefold() for name in taken}
     for student in dict.fromkeys(students):
         stem = re.sub(r"\W+", "_", " ".join(student)).strip("_")[:60] or "student"
-        choices = (f"{stem}-{n}.txt" if n > 1 else f"{stem}.txt" for n in count(1))
-        names[student] = next(name for name in choices if name.casefold() not in used)
-        used.add(names[student].casefold())
+        name, number = f"{stem}.txt", 1
+        while name.casefold() in used:
+            number += 1
+            name = f"{stem}-{number}.txt"
+        names[student] = name
+        used.add(name.casefold())
     return names
 
 
 def write_feedback(path: Path, student: str, parts: Iterable[str]) -> None:
     """One student's file, with a part for each assignment."""
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("\n\n".join([f"Feedback for {student}", *parts]) + "\n", "utf-8", "replace")
 
 
-def read_feedback(marks: Path, row: Row) -> dict[str, str]:
+def read_feedback(marks: Path, row: SheetRow) -> dict[str, str]:
     """Those parts, by assignment, for the student of a row of grades.csv."""
     [usual] = feedback_names([Student(row["student"], row["id"])]).values()
     path = marks / FEEDBACK / Path(row["feedback"] or usual).name
     text = read_text(path) if path.is_file() else ""
-    parts = re.split(r"(?m)^(?=\S.*: (?:\S+ of \S+ points|not graded)$)", text)[1:]
-    return {part.partition("\n")[0].rpartition(": ")[0]: part.strip() for part in parts}
+    parts = {}
+    for part in re.split(r"(?m)^(?=\S.*: (?:\S+ of \S+ points|not graded)$)", text)[1:]:
+        assignment, _, _ = part.splitlines()[0].rpartition(": ")
+        parts[assignment] = part.strip()
+    return parts
 
 
 def read_marks(marks: Path) -> tuple[Sheet, Sheet]:

@@ -2,179 +2,236 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from textwrap import indent
-from typing import NamedTuple
 from zipfile import ZipFile
 
 from hybridcap_tools.grading.reports import (
-    TO_BE_MARKED,
+    ENTERED,
+    GRADES,
     feedback_names,
-    read_feedback,
     read_marks,
+    write_feedback,
     write_table,
 )
-from hybridcap_tools.grading.submissions import Student
+from hybridcap_tools.grading.students import Student
+from hybridcap_tools.marks.matching import Unmatched
 from hybridcap_tools.marks.rosters import Roster, moodle_name
-from hybridcap_tools.marks.sheets import Row, rows_of
-from hybridcap_utils.errors import HybridcapError, some
-from hybridcap_utils.files import replacing
+from hybridcap_tools.marks.sheets import NO, Sheet, SheetRow
+from hybridcap_tools.marks.statuses import statuses_of
+from hybridcap_tools.marks.totals import Total, Totals, has_extension, is_absent
+from hybridcap_tools.outputs import written_together
+from hybridcap_utils.errors import HybridcapError, some, unknown
+
+MOST_NAMED = 30  # students in one line of the summary, or rows in an error
+StudentRows = dict[Student, dict[str, SheetRow]]  # each student's row for each assignment
+Notes = dict[str, list[str]]  # what the summary says, and of whom
 
 
-class Total(NamedTuple):
-    """A student's final mark, which is None while it has to wait, and their feedback."""
-
-    points: float | None
-    out_of: float
-    absent: bool
-    feedback: str
-
-
-def gradebook(marks: Path, out: Path, roster_file: Path | None, column: str | None) -> str:
+def gradebook(
+    marks: Path,
+    out: Path,
+    roster_file: Path | None = None,
+    column: str | None = None,
+    groups_file: Path | None = None,
+    notebooks: Sequence[str] = (),
+    zero_missing: bool = False,
+) -> str:
     """Write each student's total and feedback, and say what needs a look."""
     if out.suffix.lower() != ".csv":
         raise HybridcapError(f"Give --out a name that ends in .csv, not {out.name}.")
+    if groups_file and not roster_file:
+        raise HybridcapError("--groups needs Canvas's gradebook as --roster.")
     grades, written = read_marks(marks)
-    # As in `grade`, a notebook that a few sent by mistake was not assigned.
-    counts = Counter(row["assignment"] for row in grades.rows)
-    assigned = sorted(name for name in counts if 2 * counts[name] > max(counts.values()))
-    roster = Roster(roster_file, [column] if column else assigned) if roster_file else None
-    zipped = bool(roster and roster.is_moodle)
-    folder = out.with_name(f"{out.stem}-feedback{'.zip' * zipped}")
-    if taken := [path for path in (out, folder) if path.exists()]:
+    notes: Notes = defaultdict(list)
+    assigned = _assigned(grades, notebooks, notes)
+    titles = [column] if column else assigned
+    roster = Roster(roster_file, titles, groups_file) if roster_file else None
+    suffix = ".zip" if roster and roster.is_moodle else ""
+    feedback = out.with_name(f"{out.stem}-feedback{suffix}")
+    if taken := [path for path in (out, feedback) if path.exists()]:
         raise HybridcapError(f"Already there: {some(taken)}. Delete that, or choose another --out.")
 
-    rows: dict[Student, dict[str, Row]] = {who: {} for who in roster.students} if roster else {}
-    examples, added = {row["assignment"]: row for row in grades.rows}, list[str]()
-    for row in grades.rows:
-        student = roster.find(row) if roster else Student(row["student"], row["id"])
-        if (first := rows.setdefault(student, {}).setdefault(row["assignment"], row)) is not row:
-            raise HybridcapError(
-                f"{row.place} repeats the student and assignment of {first.place}."
-            )
-    for student, theirs in rows.items():
-        for name in (name for name in assigned if name not in theirs):
-            cells = {"student": student.name, "id": student.id, "status": "missing"}
-            cells |= {h: examples[name][h] for h in ("assignment", "out_of", "written_out_of")}
-            theirs[name] = grades.add(cells)
-            added.append(student.name)
-    totals = _totals(
-        {who: [rows[who][name] for name in assigned] for who in rows}, written.rows, marks
+    rows = _rows_by_student(grades, assigned, roster, notes)
+    added = _add_missing_rows(grades, assigned, rows)
+    notes[f"Given a `missing` row in {GRADES}"] = added
+    adding = Totals(grades, written, [row for own in rows.values() for row in own.values()])
+    totals = {}
+    for student, own in rows.items():
+        status = roster.status_of(student) if roster else ""
+        in_order = [own[name] for name in assigned]
+        totals[student] = adding.of(in_order, _why_not_zero(in_order, status, zero_missing))
+        if any(_is_late_unpunished(row, status) for row in in_order):
+            notes["Late, with no penalty or extension"].append(student.name)
+    given = _marks_to_give(totals, roster, notes)
+
+    with written_together(marks) as new_marks:
+        if added:
+            grades.write(new_marks / GRADES)
+        with written_together(out.parent) as staging:
+            _write_totals(staging / out.name, totals, given, roster)
+            _write_feedback(staging / feedback.name, given)
+    lines = [f"{out} has marks for {len(given)} of {len(totals)} students."]
+    if given:
+        lines[0] += f" Feedback is in {feedback}."
+    lines += [f"{note}: {some(map(repr, who), MOST_NAMED)}." for note, who in notes.items() if who]
+    return "\n".join(lines)
+
+
+def _assigned(grades: Sheet, chosen: Sequence[str], notes: Notes) -> list[str]:
+    """The notebooks that count. As in `grade`, one that a few sent by mistake does not."""
+    counts = Counter(row["assignment"] for row in grades.rows)
+    assigned = {name.removesuffix(".ipynb") for name in chosen}
+    for name in assigned - counts.keys():
+        raise unknown("notebook", name, counts)
+    if not assigned:
+        assigned = {name for name in counts if 2 * counts[name] > max(counts.values())}
+        notes["Left out, as few sent it (--notebook chooses)"] = sorted(counts.keys() - assigned)
+    return sorted(assigned)
+
+
+def _rows_by_student(
+    grades: Sheet, assigned: Sequence[str], roster: Roster | None, notes: Notes
+) -> StudentRows:
+    """Give each row to its student, or to each member of its team."""
+    rows: StudentRows = {student: {} for student in roster.students} if roster else {}
+    unmatched = []
+    # An untouched `missing` row comes last, and gives way to any other row of that student's.
+    for row in sorted(grades.rows, key=_is_placeholder) if roster else grades.rows:
+        try:
+            if roster:
+                students = roster.people.recipients(row)
+            else:
+                students = [Student(row["student"], row["id"])]
+        except Unmatched as reason:
+            unmatched.append(f"{row.place}: {reason}.")
+            continue
+        if roster and (row["give_to"] or len(students) > 1):
+            notes[f"{row['student']!r} goes to"] = [student.name for student in students]
+        for student in students:
+            own = rows.setdefault(student, {})
+            if row["assignment"] not in assigned:
+                continue
+            first = own.setdefault(row["assignment"], row)
+            if first is not row and not (roster and _is_placeholder(row)):
+                raise HybridcapError(
+                    f"{row.place} repeats the student and assignment of {first.place}: both are "
+                    f"for {student.name!r}. Delete the row that should not count."
+                )
+    if roster and unmatched:
+        raise HybridcapError(_on_unmatched(unmatched, roster))
+    return rows
+
+
+def _on_unmatched(reasons: Sequence[str], roster: Roster) -> str:
+    if roster.is_moodle:
+        teams = "A group's work needs this assignment's own worksheet, with its Group column."
+    else:
+        teams = "A group's work needs Canvas's export of the group set, as --groups."
+    return "\n".join(
+        [
+            f"Rows that cannot be matched with {roster.sheet.path}: {len(reasons)}.",
+            *reasons[:MOST_NAMED],
+            f"{teams} Otherwise say under give_to who gets the mark, by their numbers, logins or "
+            "names with ; between them. Delete the row of a student who has left.",
+        ]
     )
 
-    done = {who: total for who, total in totals.items() if total.points is not None}
-    notes = {"Left out, as not assigned": sorted(counts.keys() - assigned)}
-    notes["Given a `missing` row in grades.csv"] = list(dict.fromkeys(added))
-    notes["No mark yet (an extension, or it needs a new_score)"] = [
-        who.name for who in totals if who not in done
-    ]
-    late = [row for row in grades.rows if "late" in row["status"].split("; ")]
-    notes["Late, with no penalty or extension"] = [
-        row["student"] for row in late if not row["penalty"] and not _has_extension(row)
-    ]
-    if added:
-        grades.write(grades.path)
+
+def _is_placeholder(row: SheetRow) -> bool:
+    return is_absent(row) and all(NO.fullmatch(row[heading]) for heading in ENTERED)
+
+
+def _add_missing_rows(grades: Sheet, assigned: Sequence[str], rows: StudentRows) -> list[str]:
+    """Give a row to whoever lacks one, where the instructor can enter something. Name them."""
+    examples = {row["assignment"]: row for row in grades.rows}
+    added = {}
+    for student, own in rows.items():
+        for name in assigned:
+            if name not in own:
+                cells = {"student": student.name, "id": student.id, "status": "missing"}
+                for heading in ("assignment", "out_of", "written_out_of"):
+                    cells[heading] = examples[name][heading]
+                own[name] = grades.add(cells)
+                added[student] = student.name
+    return list(added.values())
+
+
+def _why_not_zero(rows: Sequence[SheetRow], status: str, zero_missing: bool) -> str:
+    """Why a student's missing work is no zero, given their status in Moodle. It may be ""."""
+    if "extension" in status.lower():
+        return "missing, with an extension in Moodle"
+    has_work = any(row["score"] for row in rows)
+    if status and not status.lower().startswith("no submission") and not has_work:
+        return "missing, though Moodle has work of theirs (download it, for grade --update)"
+    return "" if zero_missing else "missing (--zero-missing gives 0)"
+
+
+def _is_late_unpunished(row: SheetRow, status: str) -> bool:
+    is_late = "late" in statuses_of(row) or (row["score"] and re.search(r"\blate\b", status))
+    return bool(is_late and not row["penalty"] and not has_extension(row))
+
+
+def _marks_to_give(
+    totals: Mapping[Student, Total], roster: Roster | None, notes: Notes
+) -> dict[Student, Total]:
+    """The totals that go out. Of the others, the notes say why not."""
+    given = {}
+    for student, total in totals.items():
+        had = roster.mark_of(student) if roster else ""
+        if roster and (roster.is_closed(student) or (total.absent and had)):
+            notes[f"Left as {roster.sheet.path} has it"].append(student.name)
+            continue
+        if total.points is None:
+            notes[f"No mark yet, as {total.reason}"].append(student.name)
+            continue
+        given[student] = total
+        if total.absent:
+            notes["Zero, for handing nothing in"].append(student.name)
+        if roster and had and not _is_same_mark(had, _scaled(total, roster)):
+            notes[f"Replaces another mark in {roster.sheet.path}"].append(student.name)
+        if roster and roster.status_of(student).lower().startswith("draft"):
+            notes["Marked, though Moodle calls it a draft"].append(student.name)
     if roster:
-        shares = {who: (total.points or 0) / total.out_of for who, total in done.items()}
-        kept = [who for who in done if not roster.fill(who, shares[who], done[who].absent)]
-        done = {who: total for who, total in done.items() if who not in kept}
-        notes[f"Left as {roster_file} has it"] = [who.name for who in kept]
-        scaled = {total.out_of for total in done.values()} - {roster.out_of}
-        notes["Scaled"] = [f"{points:g} points to {roster.out_of:g}" for points in sorted(scaled)]
-        roster.sheet.write(out, for_upload=True)
+        scaled = sorted({total.out_of for total in given.values()} - {roster.out_of})
+        notes["Scaled"] = [f"{points:g} points to {roster.out_of:g}" for points in scaled]
+    return given
+
+
+def _scaled(total: Total, roster: Roster) -> str:
+    return f"{(total.points or 0.0) / total.out_of * roster.out_of:.2f}"
+
+
+def _is_same_mark(theirs: str, ours: str) -> bool:
+    try:
+        return float(theirs.replace(",", ".")) == float(ours)
+    except ValueError:  # a letter grade
+        return False
+
+
+def _write_totals(
+    path: Path,
+    totals: Mapping[Student, Total],
+    given: Mapping[Student, Total],
+    roster: Roster | None,
+) -> None:
+    if roster:
+        roster.write(path, {student: _scaled(total, roster) for student, total in given.items()})
     else:
         table = [
             {"student": who.name, "id": who.id, "total": total.points, "out_of": total.out_of}
             for who, total in totals.items()
         ]
-        write_table(out, table)
-    notes["Zero, for handing nothing in"] = [who.name for who in done if done[who].absent]
-    _write_feedback({who: total.feedback for who, total in done.items()}, folder, zipped)
-    lines = [f"{note}: {some(map(repr, names), 10)}." for note, names in notes.items() if names]
-    summary = f"{out} has marks for {len(done)} of {len(totals)} students. Feedback is in {folder}."
-    return "\n".join([summary, *lines])
+        write_table(path, table)
 
 
-def _totals(
-    rows: dict[Student, list[Row]], written: list[Row], marks: Path
-) -> dict[Student, Total]:
-    answers, most = {}, defaultdict[str, float](float)  # the most written points of an assignment
-    for row in (row for theirs in rows.values() for row in theirs):
-        name = row["assignment"]
-        answers[row] = [a for a in rows_of(row.student, written) if a["assignment"] == name]
-        most[name] = max(most[name], sum(a.number("out_of") or 0 for a in answers[row]))
-    if unmarked := [a.place for found in answers.values() for a in found if not a["mark"]]:
-        raise HybridcapError(
-            f"Answers without a mark: {len(unmarked)}. The first is in {unmarked[0]}."
-        )
-    totals = {}
-    for student, theirs in rows.items():
-        parts = [_total(row, answers[row], most[row["assignment"]], marks) for row in theirs]
-        points = [part.points for part in parts if part.points is not None]
-        totals[student] = Total(
-            round(sum(points), 2) if len(points) == len(parts) else None,
-            sum(part.out_of for part in parts),
-            all(part.absent for part in parts),
-            "\n\n".join([f"Feedback for {student.name}", *(part.feedback for part in parts)])
-            + "\n",
-        )
-    return totals
-
-
-def _total(row: Row, answers: list[Row], usual: float, marks: Path) -> Total:
-    """One student's total on one assignment, with `usual` points for written answers."""
-    for_checks, for_answers = row.number("out_of") or 0.0, row.number("written_out_of")
-    listed, was_graded = sum(a.number("out_of") or 0 for a in answers), bool(row["score"])
-    if for_answers is None:  # release 0.1.0 wrote no such column
-        for_answers = listed or usual
-    if was_graded and abs(listed - for_answers) > 0.011:
-        raise HybridcapError(f"{row.place}: written.csv needs one row for each of their answers.")
-    out_of = for_checks + for_answers
-    score = row.number("score", for_checks)
-    exercises = [row.number(h) or 0 for h in row.sheet.header if re.search(r"\(of [\d.]+\)\s*$", h)]
-    if not out_of or (exercises and abs(sum(exercises) - (score or 0)) > 0.011):
-        raise HybridcapError(f"{row.place}: the points do not add up. Changes go under new_score.")
-
-    parts = []
-    if (changed := row.number("new_score", for_checks if answers else out_of)) is not None:
-        parts += [f"Your instructor set the score to {changed:g}."]
-        score = changed
-    absent = score is None and row["status"] == "missing"
-    if score is None and (not absent or _has_extension(row)):
-        return Total(None, out_of, absent, "")
-    points = score or 0.0
-    for answer in answers:
-        most = answer.number("out_of") or 0.0
-        points += (mark := answer.number("mark", most) or 0.0)
-        parts += [
-            f"{answer['question']}: {mark:g} of {most:g}\n{indent(answer['comment'], '    ')}"
-        ]
-    if (penalty := row.number("penalty", out_of, percent=True)) and not _has_extension(row):
-        parts += [f"Penalty: {penalty:g} off."]
-        points = max(points - penalty, 0.0)
-    checks = read_feedback(marks, row).get(row["assignment"], "").replace(TO_BE_MARKED, "")
-    if was_graded and not checks:
-        raise HybridcapError(f"{row.place}: its file is not in {marks / 'feedback'}.")
-    checks = checks.replace(row["assignment"], "Checks", 1) or "Nothing was handed in." * absent
-    parts = [
-        f"{row['assignment']}: {points:g} of {out_of:g} in all",
-        row["comment"],
-        *parts,
-        checks,
-    ]
-    return Total(points, out_of, absent, "\n\n".join(part.strip() for part in parts if part))
-
-
-def _has_extension(row: Row) -> bool:
-    return row["extension"].lower() not in ("", "0", "-", "n", "no", "none", "false")
-
-
-def _write_feedback(texts: dict[Student, str], target: Path, for_moodle: bool) -> None:
-    if for_moodle:
-        with replacing(target) as new, ZipFile(new, "w") as archive:
-            for student, text in texts.items():
+def _write_feedback(target: Path, given: Mapping[Student, Total]) -> None:
+    """A folder of text files, or the zip file that Moodle takes."""
+    if target.suffix == ".zip":
+        with ZipFile(target, "w") as archive:
+            for student, total in given.items():
+                text = f"Feedback for {student.name}\n\n{total.feedback}\n"
                 archive.writestr(moodle_name(student), text)
     else:
-        target.mkdir()
-        for student, name in feedback_names(texts).items():
-            (target / name).write_text(texts[student], "utf-8")
+        for student, name in feedback_names(given).items():
+            write_feedback(target / name, student.name, [given[student].feedback])

@@ -3,118 +3,177 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Iterable
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property
 from io import StringIO
 from itertools import product
 from pathlib import Path
 
-from hybridcap_tools.grading.submissions import Student
+from hybridcap_tools.grading.students import Student
 from hybridcap_utils.data.tables import SEPARATORS, TOP_ROWS
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.files import read_text, replacing
+from hybridcap_utils.errors import HybridcapError, some
+from hybridcap_utils.files import read_text
+
+FORMULA = r"\s*[-=+@]"  # how one may begin
+YES = re.compile(r"yes\b.*|y|true|x|ok|accepted|1([.,]0+)?", re.I | re.S)
+# These are also the ways in which people, spreadsheets and pandas leave a cell empty.
+NO = re.compile(
+    r"[-\u2013\u2014]*|0+([.,:]0+)*|no?|none|false|#?n/?a|n\.a\.?|<na>|na[nt]|null", re.I
+)
+Headings = tuple[str, ...]
+
+
+class NoHeader(HybridcapError):
+    """A table lacks the columns that were asked for."""
 
 
 def inert(value: object) -> object:
     """The same, in a form that no spreadsheet takes for a formula."""
-    return f"'{value}" if isinstance(value, str) and re.match(r"\s*[-=+@]", value) else value
+    return f"'{value}" if isinstance(value, str) and re.match(FORMULA, value) else value
 
 
+@cache
 def plain(heading: str) -> str:
     """A heading without its capitals or punctuation."""
     return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", heading).casefold()))
 
 
-class Row:
+def as_typed(text: str) -> str:
+    """A name or number, without the zeros that spreadsheets drop from a number or add to it."""
+    number = re.fullmatch(r"0*(\d+)([.,]0+)?", text)
+    return number[1] if number else unicodedata.normalize("NFC", text)
+
+
+class SheetRow:
     """A row's cells, by their headings. A column that the table lacks is empty until it is set."""
 
     def __init__(self, sheet: "Sheet", cells: list[str], number: int) -> None:
-        self.sheet, self.cells, self.place = sheet, cells, f"{sheet.path}, row {number}"
+        self.sheet = sheet
+        self.cells = cells + [""] * (len(sheet.header) - len(cells))
+        self.place = f"{sheet.path}, row {number}"
 
     def __getitem__(self, heading: str) -> str:
-        column = self.sheet.columns.get(plain(heading), len(self.cells))
-        return re.sub(r"^'(?=\s*[-=+@])", "", "".join(self.cells[column : column + 1]).strip())
+        texts = {self.cells[column].strip() for column in self.sheet.columns_of(heading)} - {""}
+        if len(texts) > 1:
+            raise HybridcapError(f"{self.place}: two columns are headed {heading}. Rename one.")
+        return re.sub(f"^'(?={FORMULA})", "", texts.pop()) if texts else ""
 
     def __setitem__(self, heading: str, text: str) -> None:
-        header = self.sheet.header
-        if (column := self.sheet.columns.setdefault(plain(heading), len(header))) == len(header):
-            header.append(heading)
-        self.cells += [""] * (len(header) - len(self.cells))
-        self.cells[column] = str(inert(text))
+        if not self.sheet.columns_of(heading):
+            self.sheet.add_column(heading)
+        for column in self.sheet.columns_of(heading):
+            self.cells[column] = str(inert(text))
+
+    def make_inert(self, headings: Iterable[str]) -> None:
+        """Keep a spreadsheet from running what these cells hold."""
+        for heading in headings:
+            for column in self.sheet.columns_of(heading):
+                self.cells[column] = str(inert(self.cells[column]))
 
     def number(self, heading: str, most: float = 100_000, percent: bool = False) -> float | None:
         """The points in a cell, or None if it is empty. A percentage is one of `most`."""
-        if not (text := self[heading]):
+        text = self[heading]
+        if not text:
             return None
-        if match := re.fullmatch(r"(\d*[.,]?\d+) *(%?)", text):
-            value = float(match[1].replace(",", ".")) * (most / 100 if match[2] else 1)
-            if value <= most + 1e-9 and (percent or not match[2]):
+        match = re.fullmatch(r"(?P<number>\d*[.,]?\d+) *(?P<percent>%?)", text)
+        if match and (percent or not match["percent"]):
+            value = float(match["number"].replace(",", "."))
+            if match["percent"]:
+                value *= most / 100
+            if value <= most + 1e-9:
                 return value
         raise HybridcapError(
             f"{self.place}: {heading} is {text!r}. Give a number from 0 to {most:g}."
         )
 
+    def says_yes(self, heading: str) -> bool:
+        """Whether a cell says yes. An empty one says no."""
+        if NO.fullmatch(self[heading]):
+            return False
+        if YES.fullmatch(self[heading]):
+            return True
+        raise HybridcapError(f"{self.place}: {heading} is {self[heading]!r}. Give yes or no.")
+
     @cached_property
     def student(self) -> Student:
-        """Whose row it is, without the zeros that spreadsheets drop and pandas adds."""
-        return Student(*(self[h].lstrip("0").removesuffix(".0") for h in ("student", "id")))
+        """Whose row it is."""
+        return Student(as_typed(self["student"]), as_typed(self["id"]))
 
 
 class Sheet:
     """A table whose header, below any title, has all the headings of one of the `kinds`."""
 
-    def __init__(self, path: Path, *kinds: tuple[str, ...]) -> None:
-        self.path, text = path, read_text(path)
-        lines = text.split("\n")[:TOP_ROWS]
-        for (top, line), separator, kind in product(enumerate(lines), SEPARATORS, kinds):
-            if set(map(plain, kind)) <= set(map(plain, line.split(separator))):
-                self.above, self.separator, self.kind = lines[:top], separator, kind
-                break
-        else:
-            wanted = "; or ".join(", ".join(kind) for kind in kinds)
-            raise HybridcapError(f"{path} needs a header with these columns: {wanted}.")
-        table, records = StringIO(text.split("\n", top)[-1]), list[list[str]]()
-        try:
-            records.extend(csv.reader(table, delimiter=separator, strict=True))
-        except csv.Error as error:
-            raise HybridcapError(
-                f"{path}, row {top + len(records) + 1}: not CSV ({error})."
-            ) from None
-        self.header, rows = records[0], enumerate(records[1:], top + 2)
-        self.rows = [Row(self, cells, number) for number, cells in rows if "".join(cells).strip()]
-        self.columns = {plain(name): i for i, name in reversed([*enumerate(self.header)])}
-        for row in self.rows:
-            if "".join(row.cells[len(self.header) :]).strip():  # as after a typed 1,5
-                raise HybridcapError(f"{row.place} has more cells than the header.")
+    def __init__(self, path: Path, *kinds: Headings) -> None:
+        self.path = path
+        text = read_text(path)
+        lines = text.split("\n")
+        top, self.separator, self.kind = self._find_header(lines[:TOP_ROWS], kinds)
+        self.above = lines[:top]
+        header, *records = self._records("\n".join(lines[top:]))
 
-    def add(self, cells: dict[str, str]) -> Row:
+        self.header: list[str] = []
+        self.rows: list[SheetRow] = []
+        self._columns: dict[str, list[int]] = defaultdict(list)
+        for heading in header:
+            self.add_column(heading)
+        for number, cells in enumerate(records, top + 2):
+            row = SheetRow(self, cells[: len(header)], number)
+            if "".join(cells[len(header) :]).strip():  # as after a typed 1,5
+                raise HybridcapError(f"{row.place} has more cells than the header.")
+            if "".join(cells).strip():
+                self.rows.append(row)
+
+    def _find_header(
+        self, lines: list[str], kinds: Sequence[Headings]
+    ) -> tuple[int, str, Headings]:
+        """Its line, its separator and its kind."""
+        closest: list[str] = []
+        for top, separator, kind in product(range(len(lines)), SEPARATORS, kinds):
+            found = {plain(cell) for cell in lines[top].split(separator)}
+            lacking = [heading for heading in kind if plain(heading) not in found]
+            if not lacking:
+                return top, separator, kind
+            if 2 * len(lacking) < len(kind) and (not closest or len(lacking) < len(closest)):
+                closest = lacking
+        wanted = some(closest) or "; or ".join(", ".join(kind) for kind in kinds)
+        raise NoHeader(f"{self.path} needs a header with these columns: {wanted}.")
+
+    def _records(self, text: str) -> list[list[str]]:
+        records = []
+        usual = csv.field_size_limit(len(text) + 1)  # a student's text may hold a whole picture
+        try:
+            for record in csv.reader(StringIO(text), delimiter=self.separator, strict=True):
+                records.append(record)
+        except csv.Error as error:
+            number = len(self.above) + len(records) + 1
+            raise HybridcapError(f"{self.path}, row {number}: not CSV ({error}).") from None
+        finally:
+            csv.field_size_limit(usual)
+        return records
+
+    def columns_of(self, heading: str) -> list[int]:
+        """Where the columns with a heading are. Usually there is one, or none."""
+        return self._columns.get(plain(heading), [])
+
+    def add_column(self, heading: str) -> None:
+        """Put an empty column at the right."""
+        self._columns[plain(heading)].append(len(self.header))
+        self.header.append(heading)
+        for row in self.rows:
+            row.cells.append("")
+
+    def add(self, cells: dict[str, str]) -> SheetRow:
         """Put a row at the end."""
-        self.rows.append(row := Row(self, [], len(self.above) + len(self.rows) + 2))
+        row = SheetRow(self, [], len(self.above) + len(self.rows) + 2)
+        self.rows.append(row)
         for heading, text in cells.items():
             row[heading] = text
         return row
 
-    def write(self, path: Path, for_upload: bool = False) -> None:
-        """Write it for a spreadsheet, or with the bare header and commas that importers expect."""
-        width = len(self.header)
-        rows = [self.header, *((row.cells + [""] * width)[:width] for row in self.rows)]
-        encoding = "utf-8" if for_upload else "utf-8-sig"
-        with replacing(path) as new, new.open("w", encoding=encoding, newline="") as file:
-            if for_upload:
-                csv.writer(file).writerows(rows)
-            else:
-                file.writelines(f"{line}\r\n" for line in self.above)
-                csv.writer(file, delimiter=self.separator, quoting=csv.QUOTE_ALL).writerows(rows)
-
-
-def rows_of(student: Student, rows: Iterable[Row]) -> list[Row]:
-    """A student's rows: by the id where both have one, and otherwise by the name."""
-    return [
-        row
-        for row in rows
-        if (
-            student.id == row.student.id
-            if student.id and row.student.id
-            else student.name == row.student.name
-        )
-    ]
+    def write(self, path: Path) -> None:
+        """Write it for a spreadsheet, with the title and the separator that it had."""
+        with path.open("w", encoding="utf-8-sig", newline="") as file:
+            file.writelines(f"{line}\r\n" for line in self.above)
+            writer = csv.writer(file, delimiter=self.separator, quoting=csv.QUOTE_ALL)
+            writer.writerows([self.header, *(row.cells for row in self.rows)])

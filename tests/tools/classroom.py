@@ -4,9 +4,11 @@ import copy
 import csv
 import json
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import nbformat
+import pytest
 
 BOOK = Path(__file__).parents[2]
 HIDDEN = re.compile(r"# BEGIN HIDDEN TESTS\n(.*?)# END HIDDEN TESTS", re.DOTALL)
@@ -55,3 +57,15 @@ def contents(folder):
         path.relative_to(folder).as_posix(): path.read_bytes() if path.is_file() else None
         for path in folder.rglob("*")
     }
+
+
+@contextmanager
+def files_stopping_at(most_bytes):
+    """As on a disk that fills: the system refuses to let any file grow past a size."""
+    resource = pytest.importorskip("resource")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, usual[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)

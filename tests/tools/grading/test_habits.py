@@ -6,8 +6,8 @@ from tools.classroom import BOOK
 
 from hybridcap_tools.assigning.handout import Addresses, handout
 from hybridcap_tools.assigning.keys import Key, read_key
+from hybridcap_tools.grading.answers import written_answers
 from hybridcap_tools.grading.marking import mark
-from hybridcap_tools.grading.reports import written_answers
 from hybridcap_tools.grading.submissions import Cell, cells_of
 
 KEY = read_key(BOOK / "book" / "my_assignment.ipynb")
