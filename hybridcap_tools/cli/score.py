@@ -7,7 +7,14 @@ from hybridcap_utils import metrics
 from hybridcap_utils.data.corpus import FEWEST_PHOTOS, SEEDED_SPLIT_NOTE
 from hybridcap_utils.data.reading import read_corpus
 from hybridcap_utils.data.results import match_results, read_results
-from hybridcap_utils.errors import HybridcapError, some
+from hybridcap_utils.errors import HybridcapError, some, unknown
+from hybridcap_utils.metrics.protocols import PROTOCOLS
+from hybridcap_utils.metrics.scores import (
+    NGRAM_METRICS,
+    UNLIKE_PUBLISHED,
+    metric_names,
+    why_no_meteor,
+)
 from hybridcap_utils.progress import announce
 
 FEW_PHOTOS_NOTE = (
@@ -17,9 +24,20 @@ FEW_PHOTOS_NOTE = (
 
 
 def score_files(
-    files: list[Path], data: Path, split: str | None, protocol: str, partial: bool, intervals: bool
+    files: list[Path],
+    data: Path,
+    split: str | None,
+    protocol: str,
+    partial: bool,
+    intervals: bool,
+    asked: list[str] | None,
 ) -> dict[str, Any]:
     """The first file's scores and, given a second file, its scores and the differences."""
+    names = metric_names(asked or NGRAM_METRICS)
+    if protocol not in PROTOCOLS:
+        raise unknown("protocol", protocol, PROTOCOLS)
+    if "meteor" in names and (reason := why_no_meteor(protocol)):
+        raise HybridcapError(reason)
     results, corpus = [read_results(file) for file in files], read_corpus(data, need_photos=False)
     if data.is_dir() and any(file.samefile(source) for file in files for source in corpus.files):
         raise HybridcapError(f"The results would be their own references. Move them out of {data}.")
@@ -34,10 +52,20 @@ def score_files(
     references = [captions[photo] for photo in matched[0]]
     if len(references) == 1 and (intervals or len(files) > 1):
         raise HybridcapError("An interval needs at least two photos.")
-    if len(references) < FEWEST_PHOTOS["test"]:
+    if "cider" in names and len(references) < FEWEST_PHOTOS["test"]:
         announce(FEW_PHOTOS_NOTE)
+    for metric, note in UNLIKE_PUBLISHED.items():
+        if metric in names:
+            announce(note)
+    embed = None
+    if "clipscore" in names:
+        from hybridcap_tools.cli.embedding import siglip_embedder  # slow to import
 
-    ours, *others = (metrics.tallies(list(m.values()), references, protocol) for m in matched)
+        embed = siglip_embedder(corpus, list(matched[0]))
+
+    ours, *others = (
+        metrics.measure(list(own.values()), references, names, protocol, embed) for own in matched
+    )
     report: dict[str, Any] = {metric: tally.score for metric, tally in ours.items()}
     if intervals:
         report["intervals"] = {metric: metrics.interval(ours[metric])._asdict() for metric in ours}
@@ -49,11 +77,12 @@ def score_files(
 
 def describe(report: dict[str, Any]) -> str:
     """The same report for a person: a line for each metric, then the signature."""
-    lines = []
-    for metric in (key for key, value in report.items() if isinstance(value, float)):
-        line = f"{metric}  {report[metric]:6.2f}"
+    names = [name for name in report if name in metrics.METRICS]
+    lines, width = [], max(map(len, names))
+    for metric in names:
+        line = f"{metric:{width}}  {report[metric]:6.2f}"
         if "intervals" in report:
-            line = f"{metric}  {metrics.Interval(**report['intervals'][metric]):6.2f}"
+            line = f"{metric:{width}}  {metrics.Interval(**report['intervals'][metric]):6.2f}"
         if "against" in report:
             difference = metrics.Interval(**report["differences"][metric])
             line += f"  against {report['against'][metric]:6.2f}  difference {difference:+.2f}"

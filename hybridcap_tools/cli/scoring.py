@@ -19,11 +19,19 @@ def score(
     partial: Annotated[bool, Option("--partial", help="Let some photos be missing.")] = False,
     intervals: Annotated[bool, Option("--intervals", help="Give 95% intervals.")] = False,
     against: Annotated[Path | None, Option(metavar="FILE", help="Compare with these.")] = None,
+    metrics: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAMES",
+            help="Any of bleu1 to bleu4, meteor, rouge_l, cider, clipscore and chair, with commas "
+            "between them. The default is bleu1 to bleu4 and cider.",
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score captions with BLEU-1 to BLEU-4 and CIDEr, times 100."""
+    """Score captions with BLEU, CIDEr and other metrics, times 100."""
     from hybridcap_tools.cli.score import describe, score_files
 
     files = [results, against] if against else [results]
-    report = score_files(files, data, split, protocol.lower(), partial, intervals)
+    report = score_files(files, data, split, protocol.lower(), partial, intervals, metrics)
     print(json.dumps(report) if as_json else describe(report))

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-from nltk.stem import PorterStemmer
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from hybridcap_utils.data.text import tokenize
 from hybridcap_utils.metrics.ngrams import Ngrams
@@ -19,13 +17,21 @@ DETAILS = {
     "gender": "man/men/boy/boys/guy/guys/male/he/his "
     "woman/women/girl/girls/lady/ladies/female/she/her",
 }
-_stem = cache(PorterStemmer().stem)
+
+
+@cache
+def _stem(word: str) -> str | None:
+    """None for a stop word. These two libraries take a second to import, so they wait till now."""
+    from nltk.stem import PorterStemmer
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    return None if word in ENGLISH_STOP_WORDS else PorterStemmer().stem(word)
 
 
 def content_words(caption: str) -> set[str]:
     """The stems of the words that are not stop words: mostly nouns, verbs and adjectives."""
-    words = [word for word in tokenize(caption) if word[0].isalpha()]
-    return {_stem(word) for word in words if word not in ENGLISH_STOP_WORDS}
+    stems = [_stem(word) for word in tokenize(caption) if word[0].isalpha()]
+    return {stem for stem in stems if stem}
 
 
 def agreed_words(references: Sequence[str]) -> set[str]:

@@ -10,8 +10,8 @@ from importlib.util import find_spec
 import numpy as np
 
 from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.metrics.protocols import protocol_tokens
 from hybridcap_utils.metrics.significance import Tally
+from hybridcap_utils.metrics.tokens import scored_tokens
 
 # Its settings for English.
 ALPHA, BETA, GAMMA, DELTA = 0.85, 0.2, 0.6, 0.75
@@ -39,9 +39,9 @@ def meteor_missing() -> str:
 def meteor(captions: Sequence[str], references: Sequence[Sequence[str]]) -> Tally:
     """METEOR, times 100, under the standard protocol. The first call takes some seconds."""
     counts = []
-    for words, own in zip(*protocol_tokens(captions, references), strict=True):
-        # The tokens hold no bars or line breaks, so no caption can pass for a separator.
-        counts.append(_ask(" ||| ".join(["SCORE", *map(" ".join, own), " ".join(words)])))
+    for words, own in zip(*scored_tokens(captions, references, keep_spaced=True), strict=True):
+        texts = [" ".join(tokens).replace("|||", "") for tokens in [*own, words]]
+        counts.append(_ask(" ||| ".join(["SCORE", *texts])))
     table = np.array(counts)
     perfect = (table[:, MATCHED] == table[:, LENGTHS]).all(axis=1) & (table[:, CHUNKS] == 1)
     table[perfect, CHUNKS] = 0  # it lets a perfect match off its one chunk

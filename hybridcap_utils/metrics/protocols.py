@@ -1,12 +1,10 @@
 """The two papers score in different ways. A score is comparable only within one protocol."""
 
-import warnings
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from hybridcap_utils import __version__
 from hybridcap_utils.data.text import Words, tokenize
 from hybridcap_utils.errors import unknown
 from hybridcap_utils.metrics.bleu import bleu_columns, bleu_counts, bleu_from_sums
@@ -14,7 +12,6 @@ from hybridcap_utils.metrics.cider import Cider
 from hybridcap_utils.metrics.ngrams import Comparison
 from hybridcap_utils.metrics.significance import Tally, share
 
-ONE_PHOTO = "CIDEr is 0 for one photo: it weighs n-grams by how few of the scored photos have them."
 PROTOCOLS = {
     "standard": "case:lower|punctuation:dropped|bleu:coco",
     "hybrid-paper": "case:kept|punctuation:kept|bleu:nltk",
@@ -24,7 +21,10 @@ PROTOCOLS = {
 def protocol_tokens(
     captions: Sequence[str], references: Sequence[Sequence[str]], protocol: str = "standard"
 ) -> tuple[list[list[str]], list[list[list[str]]]]:
-    """Split captions and references into the tokens that a protocol counts."""
+    """The tokens on which selectors and rankers are fitted.
+
+    Under "standard" they are the models' own words. Scores use `tokens.scored_tokens`.
+    """
     if protocol not in PROTOCOLS:
         raise unknown("protocol", protocol, PROTOCOLS)
     if any(isinstance(group, str) for group in [captions, *references]) or not all(
@@ -54,30 +54,3 @@ def tally_tokens(
 
 def _bleu(order: int, sums: np.ndarray) -> np.ndarray:
     return 100 * bleu_from_sums(sums)[..., order - 1]
-
-
-def tallies(
-    captions: Sequence[str], references: Sequence[Sequence[str]], protocol: str = "standard"
-) -> dict[str, Tally]:
-    """The metrics of `score`, kept photo by photo so that they can be given intervals."""
-    tokens = protocol_tokens(captions, references, protocol)
-    return tally_tokens(*tokens, like_nltk=protocol == "hybrid-paper")
-
-
-def score(
-    captions: Sequence[str], references: Sequence[Sequence[str]], protocol: str = "standard"
-) -> dict[str, float]:
-    """BLEU-1 to BLEU-4 and CIDEr, times 100, of one caption per photo, all given as plain text."""
-    if len(references) == 1:
-        warnings.warn(ONE_PHOTO, stacklevel=2)
-    return {name: tally.score for name, tally in tallies(captions, references, protocol).items()}
-
-
-def signature(references: Sequence[Sequence[str]], protocol: str = "standard") -> str:
-    """Everything that must match before two scores may be compared."""
-    counts = sorted({len(group) for group in references})
-    per_photo = f"{counts[0]}-{counts[-1]}" if len(counts) > 1 else counts[0]
-    return (
-        f"protocol:{protocol}|{PROTOCOLS[protocol]}|photos:{len(references)}"
-        f"|references:{per_photo}|hybridcap:{__version__}"
-    )

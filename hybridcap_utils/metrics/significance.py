@@ -74,8 +74,10 @@ def interval(first: Tally | Sequence[Tally], minus: Tally | Sequence[Tally] = ()
         raise ValueError("Both sides need the same photos, at least two, and as many seeds.")
 
     def statistic(photos: np.ndarray, seeds: np.ndarray | None = None, axis: int = -1) -> ArrayLike:
+        times = np.apply_along_axis(np.bincount, -1, photos.astype(int), minlength=min(sizes))
+
         def scores(side: Sequence[Tally]) -> np.ndarray:
-            sums = [tally.counts[photos.astype(int)].sum(axis=-2) for tally in side]
+            sums = [times.astype(float) @ tally.counts for tally in side]
             return np.stack([t.formula(s) for t, s in zip(side, sums, strict=True)], axis=-1)
 
         by_seed = scores(ours) - (scores(theirs) if theirs else 0)

@@ -7,11 +7,13 @@ import pytest
 from nltk.translate import bleu_score as nltk_bleu
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.rouge.rouge import Rouge
 
 from hybridcap_utils.metrics import sentence_bleu
 from hybridcap_utils.metrics.cider import Cider as OurCider
 from hybridcap_utils.metrics.ngrams import Comparison
 from hybridcap_utils.metrics.protocols import tally_tokens
+from hybridcap_utils.metrics.rouge import rouge_l
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:nltk")  # about missing 4-grams
 TOLERANCE = 0.01  # of scores that are times 100
@@ -58,7 +60,7 @@ every_case = pytest.mark.parametrize(("captions", "references"), CASES.values(),
 
 
 @every_case
-def test_bleu_and_cider_match_the_coco_tool(captions, references):
+def test_bleu_cider_and_rouge_match_the_coco_tool(captions, references):
     truths = {photo: [" ".join(words) for words in own] for photo, own in enumerate(references)}
     results = {photo: [" ".join(words)] for photo, words in enumerate(captions)}
     bleus, _ = Bleu(4).compute_score(truths, results, verbose=0)
@@ -67,6 +69,8 @@ def test_bleu_and_cider_match_the_coco_tool(captions, references):
     np.testing.assert_allclose(ours, 100 * np.array([*bleus, cider]), rtol=0, atol=TOLERANCE)
     ours = OurCider(references).scores(Comparison(captions, references))
     np.testing.assert_allclose(ours, ciders, atol=1e-9)
+    counts, formula = rouge_l(captions, references)
+    np.testing.assert_allclose(formula(counts) / 100, Rouge().compute_score(truths, results)[1])
 
 
 @every_case

@@ -1,8 +1,9 @@
 import pytest
+from metrics.awkward import awkward_captions, coco_tokenised
 from pycocoevalcap.meteor.meteor import Meteor
 
 from hybridcap_utils import HybridcapError
-from hybridcap_utils.metrics import meteor, meteor15, meteor_missing, protocol_tokens
+from hybridcap_utils.metrics import meteor, meteor15, meteor_missing
 
 WORDS = "a the on heron herons kite boat ship runs running large big in front of café".split()
 
@@ -15,10 +16,11 @@ def test_meteor_matches_the_coco_tool_together_and_singly(random):
 
     captions = ["a grey heron", "", "one ||| two\nEVAL ||| 3", *(sentence() for _ in range(60))]
     references = [["A grey heron."], *([sentence(), sentence()] for _ in captions[1:])]
-    said, truths = protocol_tokens(captions, references)
+    awkward = [*awkward_captions(30), "a jug of 1 1/2 cups"]
+    captions += awkward
+    references += [[caption[len(caption) // 4 :], sentence()] for caption in awkward]
     together, singly = Meteor().compute_score(
-        {photo: [" ".join(words) for words in own] for photo, own in enumerate(truths)},
-        {photo: [" ".join(words)] for photo, words in enumerate(said)},
+        coco_tokenised(references), coco_tokenised([[caption] for caption in captions])
     )
     ours = meteor(captions, references)
     assert ours.score / 100 == pytest.approx(together)

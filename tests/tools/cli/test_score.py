@@ -1,8 +1,10 @@
 """The command `hybridcap score`."""
 
 import json
+import subprocess
 import sys
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -225,3 +227,65 @@ def test_score_answers_a_mistake_with_its_cause(results, options, cause, score):
     status, out, err = score(results, *options)
     assert (status, out) == (1, "")
     assert cause in err
+
+
+def test_metrics_come_in_the_order_asked_each_with_an_interval_and_a_difference(score, tmp_path):
+    other = [{**result, "caption": "a dog on a boat"} for result in RESULTS]
+    (tmp_path / "other.json").write_text(json.dumps(other))
+    options = "--metrics", "ROUGE-L, chair", "--metrics", "bleu4,rouge_l", "--intervals"
+    _, out, err = score(RESULTS, *options, "--against", tmp_path / "other.json", "--json")
+    report, names = json.loads(out), ["rouge_l", "chair", "bleu4"]
+    assert list(report)[:4] == [*names, "intervals"]
+    assert list(report["intervals"]) == list(report["differences"]) == names
+    assert report["rouge_l"] == pytest.approx(100)  # all of one reference, and all in the other
+    assert (report["chair"], report["against"]["chair"]) == (0, 100)
+    assert report["differences"]["chair"] == {"value": -100, "low": -100, "high": -100}
+    assert "CHAIRs has its own list" in err
+    assert score(RESULTS, *options)[1].splitlines()[1] == "chair      0.00 (  0.00 to   0.00)"
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--metrics", "bleu4,SPICE"], "SPICE is not offered. It parses"),
+        (["--metrics", "rouge"], "Did you mean 'rouge_l'?"),
+        (["--metrics", ","], "The choices are: bleu1"),
+        (["--metrics", "meteor", "--protocol", "hybrid-paper"], "needs the standard protocol"),
+        (["--metrics", "meteor", "--protocol", "standart"], "Did you mean 'standard'?"),
+        (["--metrics", "meteor"], "METEOR 1.5 needs Java"),
+        (["--metrics", "clipscore"], "the data lacks 0.png"),
+    ],
+)
+def test_a_metric_that_cannot_be_given_says_why(options, cause, score, data, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    (data / "0.png").unlink()
+    status, out, err = score(RESULTS, *options)
+    assert (status, out) == (1, "")
+    assert cause in err
+
+
+def test_clipscore_pairs_each_caption_with_its_photo_and_keeps_negative_cosines(
+    score, data, monkeypatch
+):
+    def encode(self, pixels):  # a photo's grey level is its number
+        return {"vectors": np.eye(1536)[768 + pixels[:, 0, 0, 0].astype(int)]}
+
+    def texts(self, captions):
+        return -np.eye(768)[[int(caption.split()[3]) for caption in captions]]
+
+    monkeypatch.setattr("hybridcap_utils.features.encoders.Encoder.encode", encode)
+    monkeypatch.setattr("hybridcap_utils.features.siglip.Siglip.texts", texts)
+    for number in range(5):
+        Image.new("L", (2, 2), number).save(data / NAMES[number])
+    report = json.loads(score(RESULTS[::-1], "--metrics", "clipscore", "--json")[1])
+    assert report["clipscore"] == pytest.approx(-250)
+
+
+def test_score_loads_no_slow_library(score, data, tmp_path):
+    score(RESULTS)
+    words = ["score", tmp_path / "results.json", "--data", data, "--metrics", "cider,rouge_l,chair"]
+    command = [sys.executable, "-X", "importtime", "-m", "hybridcap_tools", *words]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "hybridcap_utils.metrics.rouge" in imported
+    assert not imported & {"nltk", "sklearn", "scipy.stats", "tensorflow"}
