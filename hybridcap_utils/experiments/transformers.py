@@ -13,7 +13,7 @@ from hybridcap_utils.data.text import tokenize
 from hybridcap_utils.experiments.common import Figures, gains, judge, values
 from hybridcap_utils.experiments.judging import tau_difference
 from hybridcap_utils.experiments.trials import Trial
-from hybridcap_utils.metrics import caption_statistics, hallucination, score, tallies
+from hybridcap_utils.metrics import caption_statistics, clip, hallucination, score, tallies
 from hybridcap_utils.selection import cross_validate, merits
 
 TIMED_PHOTOS = 100
@@ -53,23 +53,34 @@ def transformer_scores(run: Run) -> Figures:
 
 
 def clipscore(run: Run) -> Figures:
-    """Kendall's tau-c with the experts' grades, of the shared space's cosine and of CIDEr."""
+    """Kendall's tau-c with the experts' grades, of CLIPScore and of CIDEr.
+
+    "clipped" is CLIPScore with its negative values raised to 0, as its paper has it for CLIP.
+    """
     if len(pairs := judged_pairs(run.corpus)) < 2:
         return {}
     rows, captions, graded = zip(*pairs, strict=True)
     photos, grades = np.array(rows), np.array(graded)
     retriever: Any = run.captioner("retrieval")
     seen = retriever.space.photos(run.features("retrieval", "test"))[photos]
-    cider = tallies(captions, [run.corpus.test.captions[photo] for photo in photos])["cider"]
-    scores = {
-        "CLIPScore": np.sum(seen * retriever.space.texts(captions), axis=1).clip(0),
-        "CIDEr": cider.formula(cider.counts),
-    }
-    each = grades.ravel()
+    both = (
+        clip.clipscore(seen, retriever.space.texts(captions)),
+        tallies(captions, [run.corpus.test.captions[photo] for photo in photos])["cider"],
+    )
+    fit, cider = (tally.formula(tally.counts) for tally in both)
+
+    def tau(scores: np.ndarray) -> float:
+        return kendalltau(scores.repeat(3), grades.ravel(), variant="c").statistic
+
     return {
         "pairs": len(pairs),
-        "tau": {name: kendalltau(s.repeat(3), each, variant="c")[0] for name, s in scores.items()},
-        "lead": tau_difference(scores["CLIPScore"], scores["CIDEr"], grades, photos),
+        "tau": {"CLIPScore": tau(fit), "CIDEr": tau(cider)},
+        "lead": tau_difference(fit, cider, grades, photos),
+        "clipped": {
+            "tau": tau(fit.clip(0)),
+            "lead": tau_difference(fit.clip(0), cider, grades, photos),
+            "tied (%)": 100 * np.mean(fit <= 0),
+        },
     }
 
 
