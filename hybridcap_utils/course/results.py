@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hybridcap_utils.course.pipeline import Run
+from hybridcap_utils.course.reseeding import has_seed
 from hybridcap_utils.errors import HybridcapError, unknown
 from hybridcap_utils.files import read_text
 from hybridcap_utils.systems import System
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
 
 REFERENCE_FILE = Path(__file__).parents[1] / "experiments" / "reference.json"
 TITLES = {f"bleu{n}": f"BLEU-{n}" for n in range(1, 5)} | {"cider": "CIDEr", "meteor": "METEOR"}
+SEEDS_LEFT_OUT = (
+    "These intervals leave out the luck of training: two seeds of one model can differ by more. "
+    "Give report seeds=3 to cover that too."
+)
 # The experiments that hold the named systems' test scores.
 SCORED_IN = ("scores", "better-scores", "transformer-scores", "siglip-scores")
 
@@ -86,46 +91,50 @@ def report(
     metrics: Sequence[str] = ("bleu1", "bleu4", "cider"),
     against: str | System | None = None,
     split: str = "test",
+    seeds: int | Sequence[int] | None = None,
+    intervals: bool = False,
 ) -> "pd.DataFrame":
     """Score systems. Ask for the "test" split only once nothing is left to choose.
 
-    Given a system to compare `against`, it adds 95% intervals for each score and each difference.
-    If any system is a reader's own, that is the first system unless another is named.
+    `metrics` are names in `hybridcap_utils.metrics.METRICS`. With `intervals`, each score has a 95%
+    interval. Given a system to compare `against`, so has each difference from it. If any system is
+    a reader's own, that is the first system unless another is named.
+
+    `seeds` is a list of seeds, or how many to take from each system's own upwards. Each system is
+    then trained from each, a score is their mean, and its interval covers seeds as well as photos.
+
+    The table's `to_latex` and `to_markdown` give text that is ready for a paper.
     """
-    import pandas as pd
+    from hybridcap_utils.course.comparison import Judged
+    from hybridcap_utils.course.tables import Table
+    from hybridcap_utils.metrics.scores import METRICS, UNLIKE_PUBLISHED, metric_names
+    from hybridcap_utils.plots import say
 
-    from hybridcap_utils.experiments.common import every_metric
-    from hybridcap_utils.metrics import interval, tallies
-
-    chosen = [run.system(system) for system in systems]
-    if len({system.name for system in chosen}) < len(chosen):
-        raise HybridcapError("Two of those systems have the same name. Give each its own.")
-    for metric in set(metrics) - set(TITLES):
-        raise unknown("metric", metric, TITLES)
+    chosen, names = [run.system(system) for system in systems], metric_names(metrics)
     if against is None and any(system not in run.systems.values() for system in chosen):
         against = chosen[0]
-    measure = every_metric if "meteor" in metrics else tallies  # METEOR is slow to start
+    everyone = list(chosen)
+    if against and run.system(against) not in chosen:
+        everyone.append(run.system(against))
+    if len({system.name for system in everyone}) < len(everyone):
+        raise HybridcapError("Two of those systems have the same name. Give each its own.")
+    judged = {s.name: Judged(run, s, seeds, split, names, protocol) for s in everyone}
+    rival = judged[run.system(against).name] if against else None
+    intervals = intervals or rival is not None or seeds is not None
 
-    def judged(system: str | System) -> dict[str, Any]:
-        return measure(run.captions(system, split), run.corpus[split].captions, protocol)
-
-    rows, rival = {}, judged(against) if against else {}
+    rows = {}
     for system in chosen:
-        scores, name = judged(system), system.name if system in run.systems.values() else ""
-        for metric in metrics:
-            row = {"this run": scores[metric].score if metric in scores else math.nan}
-            if against and metric in scores:
-                _, low, high = interval(scores[metric])
-                gain, other = interval(scores[metric], minus=rival[metric]), run.system(against)
-                row["95% interval"] = f"{low:.2f} to {high:.2f}"
-                row[f"gain over {other.name}"] = "" if system == other else f"{gain:+.2f}"
+        ours = system.name if system in run.systems.values() else ""
+        for metric in names:
+            row = judged[system.name].row(metric, intervals, rival)
             if split == "test":
-                others = {
-                    "our reference run": reference_scores(protocol),
-                    "the paper": PAPERS[protocol],
-                }
-                row |= {
-                    title: of.get(name, {}).get(metric, math.nan) for title, of in others.items()
-                }
-            rows[system.name, TITLES[metric]] = row
-    return pd.DataFrame.from_dict(rows, orient="index").round(2)
+                recorded, printed = reference_scores(protocol), PAPERS[protocol]
+                row["our reference run"] = recorded.get(ours, {}).get(metric, math.nan)
+                row["the paper"] = printed.get(ours, {}).get(metric, math.nan)
+            rows[system.name, METRICS[metric]] = row
+    for metric in names:
+        if metric in UNLIKE_PUBLISHED:
+            say(UNLIKE_PUBLISHED[metric], note=True)
+    if intervals and any(one.seeds == 1 and has_seed(one.system) for one in judged.values()):
+        say(SEEDS_LEFT_OUT, note=True)
+    return Table.from_dict(rows, orient="index").round(2)
