@@ -1,36 +1,52 @@
 """Train one of the `paper` profile's attention models, and keep the counts behind its scores.
 
-The six models take hours, and their weights are too large to commit. Each photo's counts are all
-that an interval needs, and they hold no caption. So each model may be trained anywhere.
+The models take hours, and their weights are too large to commit. Each photo's counts are all that
+an interval needs, and they hold no caption. So each model may be trained anywhere.
 
-    python -m scripts.kept_counts 0.8 2 --data DIR --work DIR   # lambda 0.8, seed 2
+    python -m scripts.kept_counts stated-size 0.8 2 --data DIR --work DIR   # lambda 0.8, seed 2
 """
 
 import json
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import typer
 
-from hybridcap_utils.course.overrides import settings_of
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.course.profiles import PAPER
-from hybridcap_utils.experiments.attention_seeds import Measured, measure
+from hybridcap_utils.experiments.attention_seeds import Measured, compare, measure, profiles_system
+from hybridcap_utils.experiments.common import Figures
 from hybridcap_utils.experiments.relevance import claimed_metrics
+from hybridcap_utils.experiments.stated.system import stated_system
+from hybridcap_utils.experiments.trials import seeds_of
 from hybridcap_utils.files import replacing
 from hybridcap_utils.metrics import Tally, meteor_missing
 from scripts.machine import hardware
 
 FOLDER = Path(__file__).parent / "counts"
+SYSTEMS = {"paper-attention": profiles_system, "stated-size": stated_system}
 
 
-def measure_once(run: Run, weight: float, seed: int) -> Measured:
+def from_kept_counts(experiment: str, run: Run) -> Figures:
+    """An experiment's figures, from each seed that has both its models kept, or else from all."""
+    weights = 0.0, run.profile.joint_weight
+    seeds = [s for s in seeds_of(run) if all(_file(experiment, w, s).exists() for w in weights)]
+    return compare(run, seeds or seeds_of(run), partial(measure_once, run, experiment))
+
+
+def measure_once(run: Run, experiment: str, weight: float, seed: int) -> Measured:
     """What `measure` gives, from its file if one was kept with these settings."""
-    file = FOLDER / f"lambda-{weight}-seed-{seed}.npz"
-    settings = {k: v for k, v in settings_of(run.profile).items() if k.startswith("attention.")}
+    file, system = _file(experiment, weight, seed), SYSTEMS[experiment](run, weight, seed)
+    settings = asdict(system.plan)
     if not file.exists() or _about(file)["settings"] != settings:
-        _save(file, measure(run, weight, seed), settings)
+        _save(file, measure(run, system), settings)
     return _load(file, run)
+
+
+def _file(experiment: str, weight: float, seed: int) -> Path:
+    return FOLDER / experiment / f"lambda-{weight}-seed-{seed}.npz"
 
 
 def _save(file: Path, model: Measured, settings: dict[str, object]) -> None:
@@ -57,11 +73,13 @@ def _load(file: Path, run: Run) -> Measured:
     return Measured(_about(file)["training"], test, beams)
 
 
-def main(weight: float, seed: int, data: Path | None = None, work: Path | None = None) -> None:
-    """Train the model with this lambda and seed, unless its counts are kept already."""
+def main(
+    experiment: str, weight: float, seed: int, data: Path | None = None, work: Path | None = None
+) -> None:
+    """Train an experiment's model with this lambda and seed, unless its counts are kept."""
     if missing := meteor_missing():
         raise SystemExit(missing)
-    measure_once(Run(PAPER, data, work), weight, seed)
+    measure_once(Run(PAPER, data, work), experiment, weight, seed)
 
 
 if __name__ == "__main__":

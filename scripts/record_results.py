@@ -15,15 +15,14 @@ from filelock import FileLock
 from hybridcap_tools.notebooks.book import find_book
 from hybridcap_utils.course.overrides import settings_of
 from hybridcap_utils.course.pipeline import Run
-from hybridcap_utils.course.profiles import FLICKR8K, PAPER, Profile
+from hybridcap_utils.course.profiles import Profile
 from hybridcap_utils.course.results import REFERENCE_FILE
 from hybridcap_utils.errors import HybridcapError, unknown
-from hybridcap_utils.experiments.attention_seeds import table_1
-from hybridcap_utils.experiments.catalogue import EXPERIMENTS
+from hybridcap_utils.experiments.catalogue import EXPERIMENTS, profile_of
 from hybridcap_utils.files import read_json, read_text, replacing
 from hybridcap_utils.metrics import Interval, meteor_missing
 from hybridcap_utils.progress import announce
-from scripts.kept_counts import measure_once
+from scripts.kept_counts import SYSTEMS, from_kept_counts
 from scripts.machine import hardware
 from scripts.quoted_tables import PAGES, with_current_tables
 
@@ -31,8 +30,7 @@ LIBRARIES = ("hybridcap", "tensorflow", "keras", "scikit-learn", "scipy", "numpy
 DATA = "train_photos held_out_photos captions_per_photo pretrained seed"
 EVERY_SYSTEM = "nic knn attention joint_weight"
 BEYOND = "knn better reward pool"
-WITH_THE_PAPERS_SETTINGS = ("paper-hybrid", "paper-attention")
-RECORDED = EXPERIMENTS | {"paper-attention": partial(table_1, measure=measure_once)}
+RECORDED = EXPERIMENTS | {name: partial(from_kept_counts, name) for name in SYSTEMS}
 # The parts of a profile that each experiment depends on, besides the data.
 PARTS = {
     "scores": EVERY_SYSTEM,
@@ -51,6 +49,7 @@ PARTS = {
     "paper-hybrid": "nic knn",
     "attention-hybrid": "attention knn",
     "paper-attention": "attention joint_weight",
+    "stated-size": "attention joint_weight",
     "attention-beams": "attention joint_weight",
     "relevance-forms": "study joint_weight",
     "lambdas": "study joint_weight",
@@ -66,11 +65,6 @@ PARTS = {
     "final-parts": f"{BEYOND} transformer retrieval",
     "siglip-scores": f"{BEYOND} transformer retrieval vlm",
 }
-
-
-def profile_of(experiment: str) -> Profile:
-    """The profile under which an experiment is recorded."""
-    return PAPER if experiment in WITH_THE_PAPERS_SETTINGS else FLICKR8K
 
 
 def settings_behind(experiment: str, profile: Profile) -> dict[str, object]:

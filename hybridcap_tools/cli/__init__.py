@@ -6,7 +6,16 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from hybridcap_tools.cli import assigning, building, captioning, data, grading, marks, scoring
+from hybridcap_tools.cli import (
+    assigning,
+    building,
+    captioning,
+    data,
+    experiments,
+    grading,
+    marks,
+    scoring,
+)
 from hybridcap_utils import HybridcapError, __version__
 
 __all__ = ["main"]
@@ -29,6 +38,7 @@ app.command()(marks.gradebook)
 app.command()(building.slides)
 app.command()(scoring.score)
 app.command()(captioning.caption)
+app.command()(experiments.experiment)
 app.command()(building.init)
 app.command()(building.clean)
 data_app.command()(data.check)

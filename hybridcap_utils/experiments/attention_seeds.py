@@ -1,13 +1,16 @@
-"""The relevance and coherence paper from end to end: full-size models, from several seeds."""
+"""The relevance and coherence paper from end to end, from several seeds."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import NamedTuple, cast
 
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.experiments.common import Figures, Tallies, gains, values
 from hybridcap_utils.experiments.relevance import BEAMS, claimed_metrics, training_of
+from hybridcap_utils.experiments.stated.system import stated_system
 from hybridcap_utils.experiments.trials import Trial, seeds_of
 from hybridcap_utils.metrics import interval, tallies
+from hybridcap_utils.systems import Neural
 
 FAVOURITE_BEAM = "2"  # the paper's best on Flickr8k
 
@@ -20,28 +23,46 @@ class Measured(NamedTuple):
     beams: Tallies  # validation BLEU-4 with each beam, for a model that has the relevance term
 
 
-def measure(run: Run, weight: float, seed: int) -> Measured:
-    """Train the profile's attention model with one lambda and one seed, and score it."""
+def profiles_system(run: Run, weight: float, seed: int) -> Neural:
+    """The profile's attention model, with this lambda and this seed."""
     trial = Trial(run, {"attention.model.relevance_weight": weight, "seed": seed})
-    training, beams = training_of(trial), {}
-    for size in BEAMS if weight else ():
-        searching = Trial(trial, {"attention.search.beam_size": size})
-        captions = searching.captions("attention", "validation")
+    return cast(Neural, trial.system("attention"))
+
+
+def measure(run: Run, system: Neural) -> Measured:
+    """Train an attention model, and score it."""
+    trial = Trial(run, {})
+    training, beams = training_of(trial, system), {}
+    for size in BEAMS if system.model.relevance_weight else ():
+        searching = replace(system, search=replace(system.search, beam_size=size))
+        captions = trial.captions(searching, "validation")
         beams[str(size)] = tallies(captions, run.corpus.validation.captions)["bleu4"]
-    test = claimed_metrics(trial.captions("attention", "test"), run.corpus.test.captions)
+    test = claimed_metrics(trial.captions(system, "test"), run.corpus.test.captions)
     return Measured(training, test, beams)
 
 
-def table_1(run: Run, measure: Callable[[Run, float, int], Measured] = measure) -> Figures:
+def compare(run: Run, seeds: Iterable[int], measured: Callable[[float, int], Measured]) -> Figures:
     """Without and with the relevance term. Intervals resample the seeds as well as the photos."""
-    weights = {"none": 0.0, "printed": run.profile.joint_weight}
-    models = {n: [measure(run, w, seed) for seed in seeds_of(run)] for n, w in weights.items()}
-    test = {name: [model.test for model in seeds] for name, seeds in models.items()}
+    models: dict[str, list[Measured]] = {"none": [], "printed": []}
+    for seed in seeds:
+        models["none"].append(measured(0.0, seed))
+        models["printed"].append(measured(run.profile.joint_weight, seed))
+    test = {name: [model.test for model in each] for name, each in models.items()}
     beams = {str(size): [model.beams[str(size)] for model in models["printed"]] for size in BEAMS}
     return {
-        "training": {name: [model.training for model in seeds] for name, seeds in models.items()},
-        "scores": {name: list(map(values, seeds)) for name, seeds in test.items()},
+        "training": {name: [model.training for model in each] for name, each in models.items()},
+        "scores": {name: list(map(values, each)) for name, each in test.items()},
         "over none": gains(test["printed"], test["none"]),
-        "beams": {size: [tally.score for tally in seeds] for size, seeds in beams.items()},
-        "over beam 2": {n: interval(seeds, beams[FAVOURITE_BEAM]) for n, seeds in beams.items()},
+        "beams": {size: [tally.score for tally in each] for size, each in beams.items()},
+        "over beam 2": {n: interval(each, beams[FAVOURITE_BEAM]) for n, each in beams.items()},
     }
+
+
+def table_1(run: Run, system_of: Callable[[Run, float, int], Neural] = profiles_system) -> Figures:
+    """The paper's Table 1 and its sweep of the beam, by default at the profile's size."""
+    return compare(run, seeds_of(run), lambda *chosen: measure(run, system_of(run, *chosen)))
+
+
+def at_stated_size(run: Run) -> Figures:
+    """The same at the size that the paper states, and with its optimiser."""
+    return table_1(run, stated_system)

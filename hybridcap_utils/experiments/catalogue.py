@@ -1,5 +1,6 @@
 """Every experiment by its name. Each is a function from a run to a dictionary of figures."""
 
+from hybridcap_utils.course.profiles import FLICKR8K, PAPER, Profile
 from hybridcap_utils.experiments import (
     attention_seeds,
     climbing,
@@ -27,6 +28,7 @@ EXPERIMENTS = {
     "paper-hybrid": hybrid_seeds.every_claim,
     "attention-hybrid": hybrid.with_attention,
     "paper-attention": attention_seeds.table_1,
+    "stated-size": attention_seeds.at_stated_size,
     "attention-beams": relevance.beams,
     "relevance-forms": relevance.forms,
     "lambdas": relevance.lambdas,
@@ -42,3 +44,8 @@ EXPERIMENTS = {
     "final-parts": transformers.final_parts,
     "siglip-scores": transformers.siglip_scores,
 }
+
+
+def profile_of(experiment: str) -> Profile:
+    """The profile under which our reference run measured an experiment."""
+    return PAPER if experiment in ("paper-hybrid", "paper-attention", "stated-size") else FLICKR8K

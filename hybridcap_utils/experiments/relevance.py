@@ -31,11 +31,11 @@ def _study(run: Run, weight: float, form: str = "printed", **others: object) -> 
     return Study(run, loss | others)
 
 
-def training_of(trial: Trial) -> Figures:
-    """How long "attention" trained, whether it had stopped improving, and its validation curves."""
+def training_of(trial: Trial, system: str | Neural = "attention") -> Figures:
+    """How long a system trained, whether it had stopped improving, and its validation curves."""
     from hybridcap_utils.captioners.training import has_stalled
 
-    history, system = trial.history("attention"), cast(Neural, trial.system("attention"))
+    history, system = trial.history(system), cast(Neural, trial.system(system))
     return {
         "finished": has_stalled(history, system.training),
         "processor_seconds": sum(epoch["processor_seconds"] for epoch in history),
@@ -97,7 +97,7 @@ def paper_optimiser(run: Run) -> Figures:
 
 
 def beams(run: Run) -> Figures:
-    """The full-size joint model with beams of 1 to 7, on validation photos. The paper favours 2."""
+    """The profile's joint model with beams of 1 to 7, on validation photos. The paper favours 2."""
     trials = {size: Trial(run, {"attention.search.beam_size": size}) for size in BEAMS}
     return sweep(
         {n: judge(trial, "attention-joint", "validation") for n, trial in trials.items()}, 2

@@ -19,6 +19,7 @@ from hybridcap_utils.experiments import (
     trials,
 )
 from hybridcap_utils.experiments.catalogue import EXPERIMENTS
+from hybridcap_utils.experiments.stated import system as stated
 from hybridcap_utils.experiments.trials import Study, Trial
 from hybridcap_utils.metrics import score
 from scripts import kept_counts
@@ -118,12 +119,17 @@ def test_kept_counts_give_the_figures_of_the_models_themselves(tiny_run, tmp_pat
     )
     assert [direct["scores"][n][0]["cider"] for n in ("printed", "none")] == [joint, plain]
 
-    attention_seeds.table_1(tiny_run, kept_counts.measure_once)
+    kept_counts.from_kept_counts("paper-attention", tiny_run)
     monkeypatch.setattr(kept_counts, "measure", lambda *_: pytest.fail("trained again"))
-    kept = attention_seeds.table_1(tiny_run, kept_counts.measure_once)
+    kept = kept_counts.from_kept_counts("paper-attention", tiny_run)
     assert kept | {"training": None} == direct | {"training": None}
     with pytest.raises(pytest.fail.Exception, match="trained again"):
-        kept_counts.measure_once(Trial(tiny_run, {"attention.training.epochs": 7}), 0.0, 0)
+        longer = Trial(tiny_run, {"attention.training.epochs": 7})
+        kept_counts.measure_once(longer, "paper-attention", 0.0, 0)
+
+    (tmp_path / "paper-attention" / "lambda-0.8-seed-1.npz").unlink()
+    one_pair = kept_counts.from_kept_counts("paper-attention", tiny_run)["scores"]
+    assert one_pair == {name: seeds[:1] for name, seeds in direct["scores"].items()}
 
 
 def test_the_reader_is_told_when_the_reference_run_stands_in(tiny_run, capsys):
@@ -143,6 +149,8 @@ def test_every_experiment_runs_on_a_readers_profile(tiny_run, monkeypatch, name)
     monkeypatch.setattr(trials, "SEEDS", 1)
     monkeypatch.setattr(hybrid_seeds, "TO_CONVERGENCE", {})
     monkeypatch.setattr(relevance, "LAMBDAS", (0.0,))
+    monkeypatch.setattr(stated, "SIZES", replace(stated.SIZES, hidden_size=16))
+    monkeypatch.setattr(stated, "TRAINING", replace(stated.TRAINING, epochs=2))
     figures = EXPERIMENTS[name](tiny_run)
     assert figures.keys() == reference(name).keys() and figures != reference(name)
 

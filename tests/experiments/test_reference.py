@@ -11,11 +11,11 @@ from hybridcap_utils.course.overrides import changed
 from hybridcap_utils.course.profiles import FLICKR8K
 from hybridcap_utils.course.results import REFERENCE_FILE
 from hybridcap_utils.course.verdicts import claims, objection, verdict
-from hybridcap_utils.experiments.catalogue import EXPERIMENTS
+from hybridcap_utils.experiments.catalogue import EXPERIMENTS, profile_of
 from hybridcap_utils.files import read_json
 from hybridcap_utils.metrics import Interval
 from scripts.quoted_tables import PAGES, with_current_tables
-from scripts.record_results import profile_of, record, settings_behind
+from scripts.record_results import record, settings_behind
 
 BOOK = Path(__file__).parents[2]
 

@@ -2,40 +2,35 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from hybridcap_utils.captioners.settings import AttentionSettings, TrainingSettings
-from hybridcap_utils.course.profiles import PAPER
+from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.files import write_json
 from hybridcap_utils.seeding import seeded
 from hybridcap_utils.systems import Neural, Photos
 from hybridcap_utils.systems.base import CHECKPOINT
-from hybridcap_utils.systems.neural import HISTORY, NeuralPlan, save_decoder
+from hybridcap_utils.systems.neural import HISTORY, save_decoder
 
 if TYPE_CHECKING:
     import keras
 
-#: The sizes, the dropout and the batches are those of Xu et al.'s `evaluate_coco.py`.
-PLAN = NeuralPlan(
-    PAPER.attention.encoder,
-    AttentionSettings(
-        embedding_size=512,
-        hidden_size=1800,
-        region_size=0,
-        attention_size=512,
-        dropout=0.5,
-        feature_dropout=0.0,
-    ),
-    TrainingSettings(
-        epochs=60,
-        tolerance=0.005,
-        learning_rate=2e-4,
-        weight_decay=0.0,
-        averaging=0.0,
-        batch_size=64,
-    ),
-    PAPER.attention.search,
-    PAPER.attention.text,
+# The sizes, the dropout and the batches are those of Xu et al.'s `evaluate_coco.py`.
+SIZES = AttentionSettings(
+    embedding_size=512,
+    hidden_size=1800,
+    region_size=0,
+    attention_size=512,
+    dropout=0.5,
+    feature_dropout=0.0,
+)
+TRAINING = TrainingSettings(
+    epochs=60,
+    tolerance=0.005,
+    learning_rate=2e-4,
+    weight_decay=0.0,
+    averaging=0.0,
+    batch_size=64,
 )
 
 
@@ -67,8 +62,8 @@ class PlainAdam(Neural):
         save_decoder(folder, model, vocabulary, shape)
 
 
-def stated_system(weight: float, seed: int, plan: NeuralPlan = PLAN) -> PlainAdam:
-    """The paper's system, with this lambda and this seed."""
-    model = replace(cast(AttentionSettings, plan.model), relevance_weight=weight)
-    plan = replace(plan, model=model)
+def stated_system(run: Run, weight: float, seed: int) -> PlainAdam:
+    """The paper's system, with the encoder, the words and the beam of the profile's `attention`."""
+    model = replace(SIZES, relevance_weight=weight)
+    plan = replace(run.profile.attention, model=model, training=TRAINING)
     return PlainAdam("stated", stated_model, features="grids", seed=seed, **vars(plan))
