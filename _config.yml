@@ -5,7 +5,7 @@ copyright: "2026"
 only_build_toc_files: true
 
 repository:
-  url: "" # where the project is; a student's notebook installs the package from there
+  url: "" # where the project is; if on GitHub, each chapter gets an "Open in Colab" link
 
 execute:
   execute_notebooks: "off"
@@ -17,7 +17,7 @@ parse:
 html:
   # The icon is written out here, so that this file needs no other.
   favicon: "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 32 32'%3E%3Crect width='32' height='32' rx='5' fill='%230072B2'/%3E%3Ccircle cx='23' cy='8' r='3' fill='%23E69F00'/%3E%3Cpath d='M4 20 12 8l6 8 3-3 7 7zM4 24h24v3H4z' fill='%23fff'/%3E%3C/svg%3E"
-  baseurl: "" # where the site is published; links in a student's notebook lead there
+  baseurl: "" # where the site is published; a student's notebook links to it
   extra_footer: >-
     Text CC BY 4.0, code MIT. Neither licence covers Flickr8k (Hodosh, Young and Hockenmaier, 2013).
     Its photos belong to their owners on Flickr, and its captions to their makers. The set is

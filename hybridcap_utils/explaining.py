@@ -14,6 +14,7 @@ from hybridcap_utils.files import replacing
 MOST_PHOTOS = 20  # in one picture
 COLUMNS = 6
 SIZE = 224
+SOFTWARE = "hybridcap caption --explain"
 
 
 def lit(pixels: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -32,6 +33,17 @@ def check_target(target: Path, photos: Sequence[Path]) -> None:
         raise HybridcapError(f"A picture holds {MOST_PHOTOS} photos' maps, not {len(photos):,}.")
     if target.exists() and any(photo.exists() and photo.samefile(target) for photo in photos):
         raise HybridcapError(f"{target} is among the photos. Save the maps somewhere else.")
+    if target.exists() and not _holds_maps(target):
+        raise HybridcapError(f"The maps would overwrite {target}. Give a new file's name.")
+
+
+def _holds_maps(file: Path) -> bool:
+    """Whether this is a picture that `save_maps` wrote, and so one that may be drawn again."""
+    try:
+        with Image.open(file, formats=["PNG"]) as picture:
+            return picture.info.get("Software") == SOFTWARE
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return False
 
 
 def save_maps(looks: Sequence[tuple[Path, Sequence[str], np.ndarray]], target: Path) -> None:
@@ -51,4 +63,4 @@ def save_maps(looks: Sequence[tuple[Path, Sequence[str], np.ndarray]], target: P
         for panel in part.axes:
             panel.axis("off")
     with replacing(target) as temporary:
-        figure.savefig(temporary, format="png")
+        figure.savefig(temporary, format="png", metadata={"Software": SOFTWARE})

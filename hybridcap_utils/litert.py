@@ -8,6 +8,7 @@ from typing import Any
 from filelock import FileLock
 
 from hybridcap_utils.devices import cores
+from hybridcap_utils.errors import HybridcapError
 from hybridcap_utils.files import file_digest, replacing
 from hybridcap_utils.home import home
 from hybridcap_utils.progress import announce, silenced
@@ -44,7 +45,11 @@ def convert(traced: Any, quantised: bool = False) -> bytes:
     weights = tf.Module()
     weights.kept = list(traced.variables)
     with TemporaryDirectory() as folder, silenced():
-        tf.saved_model.save(weights, folder, signatures=traced)
+        try:
+            tf.saved_model.save(weights, folder, signatures=traced)
+        except tf.errors.OpError as error:
+            fault = f"Could not write in {folder}, to convert a network. Is that disk full?"
+            raise HybridcapError(f"{fault} ({error.message})") from None
         converter = tf.lite.TFLiteConverter.from_saved_model(folder)
         if quantised:
             converter.optimizations = [tf.lite.Optimize.DEFAULT]

@@ -100,6 +100,7 @@ def gallery(
 def _thumbnail(path: Path) -> str:
     image, file = open_photo(path), io.BytesIO()
     image.thumbnail((256, 256))
+    image.info.clear()  # a comment in the file would be published with the page
     image.save(file, "JPEG", quality=85)
     return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
 

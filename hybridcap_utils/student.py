@@ -39,7 +39,7 @@ def prepare(
     assignment, both the data and the workspace come from that. `settings` are the notebook's
     SETTINGS, which it looks up itself if they are left out.
     """
-    if not find_spec("nbgrader"):  # or else it was installed whole, and we leave it alone
+    if not (find_spec("hybridcap_tools") and find_spec("nbgrader")):  # it was not installed whole
         _install_dependencies()
     # TensorFlow logs to file 2 before it reads any setting, and Jupyter would show that in red.
     with suppress(OSError):  # a kernel whose stderr has no number does not show that file
@@ -62,8 +62,11 @@ def prepare(
     if any(Path(path).is_relative_to(DRIVE) for path in (data, work, materials) if path):
         _mount_drive()
     if materials:
-        data, work = unpack(Path(materials).expanduser())
-        print("The photos, features and models are ready. Nothing needs a network.")
+        folder = unpack(Path(materials).expanduser())
+        data, work = folder / "data", folder / "work"
+        print("The photos, features and models are ready.")
+        if read_json(folder / "materials.json").get("network") is False:
+            print("Nothing needs a network.")
     elif chapter:
         chosen = choose_profile(profile, settings)
         print(forecast(chapter, chosen, data, workspace_folder(work, chosen.name)))

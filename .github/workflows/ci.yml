@@ -36,8 +36,8 @@ jobs:
         if: always()
         with:
           name: executed-notebooks
-          path: /tmp/executed
-          retention-days: 7 # briefly, since some of them show Flickr8k's photos
+          path: /tmp/executed/quick # the others show Flickr8k's photos, which are not ours to share
+          retention-days: 7
 
   other-systems:
     strategy:

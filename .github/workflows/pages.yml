@@ -42,7 +42,7 @@ jobs:
       - uses: actions/upload-artifact@v7
         with:
           name: student-notebooks
-          path: /tmp/work/site/downloads
+          path: /tmp/work/site/downloads/*.ipynb
 
   deploy:
     needs: build

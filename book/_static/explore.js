@@ -1,11 +1,11 @@
-// The page "Explore the results". tools/explore.py writes its data. Each view is a section of
+// The page "Explore the results". site/explore.py writes its data. Each view is a section of
 // explore.md, and its address is that section's anchor and any choices: #lowest-scores&a=nic&q=dog.
 // This is no module, so that it also runs from disk. The block keeps its names to itself.
 
 /**
  * @typedef {{text: string, score: number, absent: number[], doubtful: number[]}} Caption
  * @typedef {{name: string, file: string, references: string[], captions: Record<string, Caption>}} Photo
- * @typedef {{systems: string[], parts: Record<string, string[]>, photos: Photo[]}} Results
+ * @typedef {{systems: string[], parts: Record<string, string[]>, photos: Photo[], total?: number}} Results
  * @typedef {{view: string, a: string, b: string, q: string, page: number}} Choices
  * @typedef {object} View
  * @property {string[]} systems Those that it is about. If none, all are shown.
@@ -162,9 +162,15 @@
 
     const [found, all] = [photos, results.photos].map(({ length }) => length.toLocaleString("en"));
     const key = pages ? ` Page ${page} of ${pages}. A marked word is in no reference.` : "";
+    const { total = 0 } = results;
+    const sample =
+      total > results.photos.length
+        ? ` This site holds only a random sample of the ${total.toLocaleString("en")} test photos.` +
+          " To see them all, build the book and run hybridcap serve."
+        : "";
     status.textContent = missing.length
       ? `This build has no captions from ${missing.join(" or ")}.`
-      : `${found} of ${all} photos.${key}`;
+      : `${found} of ${all} photos.${key}${sample}`;
     pager.hidden = pages < 2;
     [previous.disabled, next.disabled] = [page <= 1, page >= pages];
     previous.onclick = () => location.assign(address({ ...choices, page: page - 1 }));

@@ -5,31 +5,27 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import nbformat
-from nbformat.v4 import new_code_cell
 
-from hybridcap_tools.assigning.handout import addresses_of, handout, pages_for, revision
+from hybridcap_tools.assigning.handout import addresses_of, handout, pages_for
 from hybridcap_tools.assigning.keys import Key, keys_folder, own_seed, read_key
+from hybridcap_tools.assigning.lessons import LESSONS, lessons_zip
 from hybridcap_tools.assigning.materials import pack, write_thumbnails
+from hybridcap_tools.assigning.needs import Needs, needs_of
 from hybridcap_tools.grading.marking import mark
 from hybridcap_tools.grading.submissions import cells_of
 from hybridcap_tools.notebooks.book import find_book, find_chapters, parameters_of
 from hybridcap_tools.notebooks.editions import is_check
-from hybridcap_tools.notebooks.execute import execute
+from hybridcap_tools.outputs import written_together
+from hybridcap_tools.site import PRIVATE
 from hybridcap_tools.site.build import last_build
 from hybridcap_utils.course.overrides import choose_profile
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.course.profiles import Profile
 from hybridcap_utils.course.workspace import workspace_folder
 from hybridcap_utils.errors import HybridcapError, some
-from hybridcap_utils.files import replacing
 from hybridcap_utils.progress import announce
 
 MATERIALS = "materials.zip"
-# Run first, this lists every file that a notebook opens.
-WATCH = """\
-import sys
-_opened = open({log!r}, "w", 1, "utf-8", "replace")
-sys.addaudithook(lambda event, about: event == "open" and print(about[0], file=_opened))"""
 
 
 def assign(
@@ -43,41 +39,50 @@ def assign(
     names = [f"{key.name}.ipynb" for key in keys.values()]
     if len({name.casefold() for name in names}) < len(names):
         raise HybridcapError("Two of those notebooks have the same name. Rename one.")
-    if out.exists() and not out.is_dir():
-        raise HybridcapError(f"{out} is a file. Give a folder as --out.")
-    if taken := [name for name in [*names, materials] if name and (out / name).exists()]:
-        raise HybridcapError(f"{out} already holds {some(taken)}. Choose another folder.")
+    _check_folder(out, [*names, materials] if materials else names)
 
     chapters = [chapter.resolve() for chapter in find_chapters(book)]
     for path, key in keys.items():
         if path not in chapters:  # the book's own are tried by its tests
             _try_out(key, path)
-    lines = [f"Wrote {some(names, 12)} in {out}."]
-    if materials:
-        _pack_for(with_run, profile, data, workspace_folder(work, profile.name), out / MATERIALS)
-        megabytes = (out / MATERIALS).stat().st_size / 1e6
-        lines += [f"Hand out {MATERIALS} too: {megabytes:.0f} MB."]
-        if megabytes > 200 and len(with_run) > 1:
-            lines += ["A folder for each chapter would be smaller."]
     addresses = addresses_of(book)
     pages = {} if addresses.site else pages_for((k.handed_out for k in keys.values()), book, names)
-    for page in (page for page in pages if not (out / page).exists()):
-        with replacing(out / page) as file:
-            file.write_text(pages[page], "utf-8")
+    with written_together(out) as folder:
+        if materials:
+            _pack_for(with_run, profile, data, workspace_folder(work, profile.name), folder)
+        (folder / LESSONS).write_bytes(lessons_zip())
+        for page, text in pages.items():
+            if not (out / page).exists():
+                (folder / page).parent.mkdir(exist_ok=True)
+                (folder / page).write_text(text, "utf-8")
+        beside = [*names, *pages]
+        for key, name in zip(keys.values(), names, strict=True):
+            edition = handout(key.source, key.name, addresses, beside, profile.name, materials)
+            nbformat.write(edition, folder / name)
+        for key in keys.values():
+            key.keep()
+
+    lines = [f"Wrote {some(names, 12)} in {out}."]
+    lines += [f"Students who have not installed hybridcap, as on Colab, need {LESSONS} too."]
+    if materials:
+        megabytes = (out / MATERIALS).stat().st_size / 1e6
+        lines += [f"All of them need {MATERIALS}: {megabytes:.0f} MB."]
+        if megabytes > 200 and len(with_run) > 1:
+            lines += ["A folder for each chapter would be smaller."]
     if pages:
         lines += ["They link to the pages in book/ there. To link to a site, set html.baseurl."]
-    for key, name in zip(keys.values(), names, strict=True):
-        key.keep()
-        edition = handout(
-            key.source, key.name, addresses, [*names, *pages], profile.name, materials
-        )
-        with replacing(out / name) as file:
-            nbformat.write(edition, file)
-    if addresses.repository:
-        lines += ["On Colab they install hybridcap at {}. {}".format(*revision()).strip()]
-    else:
-        lines += ["They need hybridcap installed. For Colab, set repository.url in _config.yml."]
     return "\n".join([*lines, f"`hybridcap grade` will find the answers in {keys_folder()}."])
+
+
+def _check_folder(out: Path, names: Sequence[str]) -> None:
+    """Refuse a folder in which anything would be overwritten."""
+    if out.exists() and not out.is_dir():
+        raise HybridcapError(f"{out} is a file. Give a folder as --out.")
+    taken = [name for name in names if (out / name).exists()]
+    if (out / LESSONS).exists() and (out / LESSONS).read_bytes() != lessons_zip():
+        taken.append(f"another {LESSONS}")
+    if taken:
+        raise HybridcapError(f"{out} already holds {some(taken)}. Choose another folder.")
 
 
 def _find_sources(book: Path, wanted: Sequence[str]) -> list[Path]:
@@ -111,39 +116,25 @@ def _try_out(key: Key, path: Path) -> None:
 
 
 def _pack_for(
-    keys: Sequence[Key], profile: Profile, data: Path | None, work: Path, target: Path
+    keys: Sequence[Key], profile: Profile, data: Path | None, work: Path, out: Path
 ) -> None:
-    """Run the solved notebooks on thumbnails, and pack whatever they read."""
+    """Run the solved notebooks on thumbnails, and pack whatever they read.
+
+    They run in a workspace of their own, or their systems would replace the instructor's.
+    """
     if not data and (last := last_build(work, profile.name)):
         data = last["data"] if last["profile"] == profile.name else None
     with TemporaryDirectory() as temporary:
-        folder, opened = Path(temporary).resolve(), set()
-        write_thumbnails(Run(profile, data, work).corpus, folder / "data")
-        run = Run(profile, folder / "data", work)
+        thumbnails, needs = Path(temporary).resolve() / "data", Needs()
+        write_thumbnails(Run(profile, data, work).corpus, thumbnails)
+        run = Run(profile, thumbnails, work / PRIVATE / "assigning")
         for key in keys:
             announce(f"Running {key.name}.ipynb, to make and find what it needs.")
-            before = _contents(work)
-            files = _files_opened(key, run, folder)
-            # Making a model reads more than using it does, so a run that made one is repeated.
-            opened |= files if _contents(work) == before else _files_opened(key, run, folder)
+            try:
+                needs.add(needs_of(key.source, key.name, run, thumbnails))
+            except HybridcapError as error:
+                raise HybridcapError(f"{key.name}.ipynb failed in {error}") from None
+        if needs.network:
+            announce("Students will need a network: a notebook downloads what cannot be packed.")
         announce("Packing.")
-        pack(run, folder / "data", opened, target)
-
-
-def _contents(work: Path) -> dict[Path, int]:
-    files = [*work.glob("items/*/item.json"), *work.glob("features/*/*")]
-    return {file: file.stat().st_size for file in files}
-
-
-def _files_opened(key: Key, run: Run, folder: Path) -> set[Path]:
-    log, work = folder / "opened.txt", run.workspace.folder
-    cells = [new_code_cell(WATCH.format(log=str(log))), *key.source.cells]
-    nbformat.write(
-        nbformat.from_dict({**key.source, "cells": cells}), path := folder / f"{key.name}.ipynb"
-    )
-    parameters = {"PROFILE": run.profile.name, "DATA": str(folder / "data"), "WORK": str(work)}
-    try:
-        execute(path, path, parameters, work / "pages" / "logs" / f"assign-{key.name}.log")
-    except HybridcapError as error:
-        raise HybridcapError(f"{key.name}.ipynb failed in {error}") from None
-    return {Path(line) for line in set(log.read_text("utf-8").splitlines())}
+        pack(run, thumbnails, needs, out / MATERIALS)

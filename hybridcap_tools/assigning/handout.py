@@ -1,12 +1,7 @@
 """The notebook that a student gets: no answers, and a first cell that sets everything up."""
 
-import json
 import re
-import shutil
-import subprocess
 from collections.abc import Collection, Iterable
-from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,8 +9,8 @@ import yaml
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
+from hybridcap_tools.assigning.lessons import LESSONS
 from hybridcap_tools.notebooks import editions
-from hybridcap_utils import __version__
 from hybridcap_utils.files import read_text
 
 # The stamp is text, because editors and students drop metadata.
@@ -24,18 +19,24 @@ HANDING_IN = """\
 **If you hand this in:** restart the kernel and run the exercises from top to bottom first, as the
 grader will. Leave the checks as they are. Keep the file's name, and this line:
 `hybridcap assignment {version}`"""
-INSTALL = """\
+UNPACK = """\
 import importlib.util
-import subprocess
+import os
+import shutil
 import sys
+import tempfile
 
 if not importlib.util.find_spec("hybridcap_utils"):  # as on Colab
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
-    if subprocess.run([*pip, f"git+{REPOSITORY}@{REVISION}"]).returncode:
-        print(f"Could not install {REVISION}, so trying the newest. Tell your instructor.")
-        subprocess.run([*pip, f"git+{REPOSITORY}"], check=True)
-    importlib.invalidate_caches()
+    if not os.path.exists(LESSONS):
+        {fetch}
+    unpacked = tempfile.TemporaryDirectory()
+    shutil.unpack_archive(LESSONS, unpacked.name, "zip")
+    sys.path.insert(0, unpacked.name)
 """
+ASK_FOR_IT = 'raise OSError(f"Put {LESSONS} beside this notebook. On Colab, upload it.")'
+DOWNLOAD_IT = """from urllib.request import urlretrieve
+
+        LESSONS, _ = urlretrieve({address!r})"""
 
 
 class Addresses(NamedTuple):
@@ -53,24 +54,6 @@ def addresses_of(book: Path) -> Addresses:
     return Addresses(*(str(address or "").strip().rstrip("/") for address in addresses))
 
 
-@cache
-def revision(package: Path = Path(__file__).parents[2] / "hybridcap_utils") -> tuple[str, str]:
-    """This hybridcap's commit, or else its version's tag, and any advice about publishing it."""
-
-    def git(*words: str) -> str:
-        return subprocess.run(["git", *words], cwd=package, capture_output=True).stdout.decode()
-
-    if shutil.which("git") and git("ls-files", "student.py"):
-        commit = git("rev-parse", "HEAD").strip()
-        if git("status", "--porcelain", "."):
-            return commit, "It lacks your changes to the package: commit them, and assign again."
-        return commit, "" if git("branch", "--remotes", "--contains") else "Push it first."
-    for installed in metadata.distributions(name="hybridcap"):  # pip notes what it cloned
-        if origin := json.loads(installed.read_text("direct_url.json") or "{}").get("vcs_info"):
-            return origin["commit_id"], ""
-    return f"v{__version__}", "If the repository lacks that tag, they get its newest commit."
-
-
 def handout(
     source: NotebookNode,
     name: str,
@@ -78,18 +61,22 @@ def handout(
     beside: Collection[str] = (),
     profile: str | None = None,
     materials: str | None = None,
+    published: bool = False,
 ) -> NotebookNode:
-    """The student's edition of the notebook `name`, for a folder with the files `beside`."""
+    """The student's edition of the notebook `name`, for a folder with the files `beside`.
+
+    One that is `published` on the site can fetch the lessons' package from there.
+    """
     notebook = editions.without_answers(source)
     editions.relink(notebook, addresses.site, beside)
     cells = notebook.cells
     first = next((cell for cell in cells if editions.has_tag(cell, "parameters")), None)
-    if first is None and addresses.repository:
+    if first is None:
         first = new_code_cell()
-        cells.insert(int(cells[0].cell_type == "markdown"), first)
-    if first is not None:
-        first.source = _first_cell(first.source, name, addresses.repository, profile, materials)
-        first.metadata.tags = [*first.metadata.get("tags", []), "set-up"]
+        cells.insert(1 if cells and cells[0].cell_type == "markdown" else 0, first)
+    site = addresses.site if published else ""
+    first.source = _first_cell(first.source, name, site, profile, materials)
+    first.metadata.tags = [*first.metadata.get("tags", []), "set-up"]
     if graded := list(editions.graded_cells(notebook).values()):
         note = HANDING_IN.format(version=editions.version_of(source))
         cells.insert(cells.index(graded[0]), new_markdown_cell(note))
@@ -116,9 +103,7 @@ def pages_for(
     return {page: re.sub(pattern, moved, read_text(book / page)) for page in pages}
 
 
-def _first_cell(
-    code: str, name: str, repository: str, profile: str | None, materials: str | None
-) -> str:
+def _first_cell(code: str, name: str, site: str, profile: str | None, materials: str | None) -> str:
     call = "prepare()"
     if re.search(r"(?m)^PROFILE = ", code):
         if profile:
@@ -132,6 +117,7 @@ def _first_cell(
         if re.search(r"(?m)^SETTINGS\b", code):
             arguments += ", settings=SETTINGS"
         call = f"DATA, WORK = prepare({arguments})"
-    if repository:
-        code += f"\nREPOSITORY = {repository!r}\nREVISION = {revision()[0]!r}\n\n{INSTALL}"
+    fetch = DOWNLOAD_IT.format(address=f"{site}/downloads/{LESSONS}") if site else ASK_FOR_IT
+    code += f'\nLESSONS = "{LESSONS}"  # the book\'s package, if it is not installed\n\n'
+    code += UNPACK.format(fetch=fetch)
     return f"{code.strip()}\n\nfrom hybridcap_utils.student import prepare\n\n{call}"

@@ -2,21 +2,22 @@
 
 import json
 import shutil
-from collections.abc import Iterable
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
 from PIL import Image
 
+from hybridcap_tools.assigning.needs import Needs
 from hybridcap_utils.course.encoding import ABOUT
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.course.workspace import FORMAT, MANIFEST, PROVIDED, Workspace
 from hybridcap_utils.data.corpus import SPLITS, Corpus
 from hybridcap_utils.data.judgments import FILE_NAME, judgments_file
 from hybridcap_utils.data.photos import open_photo
+from hybridcap_utils.features.hub import hub_file
 from hybridcap_utils.features.store import feature_file
 from hybridcap_utils.files import read_json, replacing
 
@@ -36,33 +37,33 @@ For timm/vgg16.tv_in1k, it is the BSD 3-Clause License.
 
 
 def write_thumbnails(corpus: Corpus, folder: Path) -> None:
-    """Write the corpus as a data set of its own. A photo that is small already keeps its bytes."""
+    """Write the corpus as a data set of its own, whose photos are small and are pixels alone."""
     rows = []
     for name in SPLITS:
         split = corpus[name]
         for photo, path, captions in zip(split.names, split.paths, split.captions, strict=True):
             target, image = folder / "photos" / photo, open_photo(path)
             target.parent.mkdir(parents=True, exist_ok=True)
-            if (scale := SIDE / min(image.size)) >= 1:
-                shutil.copyfile(path, target)
-            else:
+            image.info.clear()  # it may say where the photo was taken, and by whom
+            scale = SIDE / min(image.size)
+            if scale < 1:
                 size = round(image.width * scale), round(image.height * scale)
-                image.resize(size, Image.Resampling.LANCZOS).save(target, "JPEG", quality=80)
+                image = image.resize(size, Image.Resampling.LANCZOS)
+            is_drawing = scale >= 1 and path.suffix.lower() == ".png"
+            image.save(target, "PNG" if is_drawing else "JPEG", quality=80)
             rows += [{"file": photo, "caption": caption, "split": name} for caption in captions]
     (folder / "captions.jsonl").write_text("\n".join(map(json.dumps, rows)), "utf-8")
     if judgments := judgments_file(corpus):
         shutil.copyfile(judgments, folder / FILE_NAME)
 
 
-def pack(run: Run, data: Path, opened: Iterable[Path], target: Path) -> None:
-    """Zip the data, and each item, feature file and encoder of which a file was `opened`."""
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    work, hub = run.workspace.folder, Path(HF_HUB_CACHE).resolve()
+def pack(run: Run, data: Path, needs: Needs, target: Path) -> None:
+    """Zip the data, and the items, features and pretrained weights that the notebooks need."""
+    work = run.workspace.folder
     files = {Path("data", file.relative_to(data)): file for file in data.rglob("*")}
     files[Path("work/workspace.json")] = work / "workspace.json"
     features, folders = set(), set()
-    for file in (file.parent.resolve() / file.name for file in opened):
+    for file in (file.parent.resolve() / file.name for file in needs.files):
         if file.is_relative_to(work / "items") and file.name == "item.json":
             files |= {Path("work", f.relative_to(work)): f for f in file.parent.rglob("*")}
             folders.add(file.parent)
@@ -70,18 +71,18 @@ def pack(run: Run, data: Path, opened: Iterable[Path], target: Path) -> None:
             features.add(file)
             files[Path("work", file.parent.relative_to(work), ABOUT)] = file.parent / ABOUT
             folders.add(file.parent)
-        elif file.is_relative_to(hub) and file.parent.parent.name == "snapshots":
-            parts = [*file.parent.iterdir(), file.parents[2] / "refs" / "main"]
-            files |= {Path("hub", part.relative_to(hub)): part for part in parts}
+    for repository, name in needs.hub_files:
+        file = hub_file(repository, name)
+        files[Path("hub", *file.parts[-4:])] = file  # the repository, snapshots, commit and name
 
     digests = [digest for split in SPLITS for digest in run.corpus[split].digests]
     with replacing(target) as temporary, ZipFile(temporary, "w", ZIP_DEFLATED) as archive:
-        archive.writestr("materials.json", json.dumps({"format": FORMAT}))
+        archive.writestr("materials.json", json.dumps({"format": FORMAT, "network": needs.network}))
         archive.writestr("TERMS.txt", TERMS)
         archive.writestr(f"work/{PROVIDED}", json.dumps(_provided(run.workspace, folders)))
         for name, file in sorted(files.items()):
             if file.is_file():
-                archive.write(file, name.as_posix())
+                archive.write(file, name.as_posix(), ZIP_STORED if name.parts[0] == "hub" else None)
         for file in sorted(features):  # the instructor's file may hold other photos too
             design: Any = SimpleNamespace(**read_json(file.parent / ABOUT))
             store, name = feature_file(file.parent, file.stem, design), file.relative_to(work)

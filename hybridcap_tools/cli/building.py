@@ -50,8 +50,8 @@ def serve(
     from hybridcap_utils.course.overrides import choose_profile
     from hybridcap_utils.course.workspace import workspace_folder
 
-    site = workspace_folder(work, choose_profile(profile or "quick").name) / "site"
-    with site_server(site, port) as server, suppress(KeyboardInterrupt):
+    work = workspace_folder(work, choose_profile(profile or "quick").name)
+    with site_server(work, port) as server, suppress(KeyboardInterrupt):
         print(f"The book is at http://127.0.0.1:{server.server_port}/ until Ctrl+C.", flush=True)
         server.serve_forever()
 
@@ -61,6 +61,7 @@ def slides(
     out: Annotated[Path, Option(metavar="DIR", help="Where the decks go.")],
     profile: Profile = None,
     work: Work = None,
+    replace: Annotated[bool, Option("--replace", help="Overwrite decks that are there.")] = False,
 ) -> None:
     """Write a lecture's slides for chapters, such as 04, that have been built.
 
@@ -68,7 +69,7 @@ def slides(
     """
     from hybridcap_tools.site.slides import slides as write_decks
 
-    print(*write_decks(chapters, out, profile, work), sep="\n")
+    print(*write_decks(chapters, out, profile, work, replace), sep="\n")
 
 
 def init(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
@@ -79,8 +80,13 @@ def init(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
     print(f"The book's sources are in {folder}. Go there and run: hybridcap build")
 
 
-def clean(work: Annotated[Path, Option(metavar="DIR", help="A build's workspace.")]) -> None:
-    """Delete the models and results that newer ones have replaced."""
+def clean(
+    work: Annotated[Path, Option(metavar="DIR", help="A build's workspace.")],
+    everything: Annotated[
+        bool, Option("--all", help="Delete the long runs too, and all that no saved system uses.")
+    ] = False,
+) -> None:
+    """Delete the models, captions and features that newer ones have replaced."""
     from hybridcap_tools.cli.clean import clean as clean_workspace
 
-    print(f"Deleted {len(clean_workspace(work))} items.")
+    print(clean_workspace(work, everything))

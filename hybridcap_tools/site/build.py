@@ -61,7 +61,7 @@ def build(
     from hybridcap_tools.notebooks.execute import execute
     from hybridcap_tools.site.explore import write_results
     from hybridcap_tools.site.pages import Page, stamp_inputs
-    from hybridcap_tools.site.site import build_site
+    from hybridcap_tools.site.site import build_sites
 
     shared = {"PROFILE": profile.name, "DATA": given, "WORK": str(work), "SETTINGS": settings}
     with run.workspace.locked("pages"):
@@ -89,11 +89,11 @@ def build(
                 ) from None
             announce(f"      done in {time.monotonic() - started:.0f} s")
         announce("Building the site.")
-        build_site(book, pages, work / "site", solutions is not False, fresh=any_ran)
+        site = build_sites(book, work, solutions is not False, fresh=any_ran)
         write_results(run.corpus.test, run.systems, work)
     command = "hybridcap" if which("hybridcap") else str(Path(sys.executable).parent / "hybridcap")
     announce(f"To read it in a browser: {_join([command, 'serve', '--work', str(work)])}")
-    return work / "site" / "index.html"
+    return site / "index.html"
 
 
 def last_build(work: Path, profile_name: str | None) -> dict[str, Any]:

@@ -5,7 +5,9 @@ import shutil
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+from hybridcap_tools.site import PRIVATE
 from hybridcap_utils.data.corpus import Split
 from hybridcap_utils.data.photos import open_photo
 from hybridcap_utils.errors import HybridcapError
@@ -17,32 +19,58 @@ from hybridcap_utils.progress import announce
 from hybridcap_utils.systems import System
 
 THUMBNAIL = 320  # pixels on the longer side
+SAMPLE = 24  # the most photos that a site holds
 
 
 def write_results(test: Split, systems: Mapping[str, System], work: Path) -> None:
-    """Add the folder `explore` to a workspace's site. Only captions that were saved are shown."""
-    folder, saved = work / "site" / "explore", _saved_captions(work / "captions", test)
-    folder.mkdir(parents=True, exist_ok=True)
+    """Write all the photos' results for `hybridcap serve`, and a sample of them in the site.
+
+    The photos and their references are seldom ours to publish. Only saved captions are shown.
+    """
+    saved = _saved_captions(work / "captions", test)
     names = [name for name in dict.fromkeys([*systems, *saved]) if name in saved]
+    parts = {name: [part.name for part in system.parts] for name, system in systems.items()}
+    photos = _photos(test, {name: saved[name] for name in names}) if saved else []
+    results = {"systems": names, "parts": parts, "total": len(photos)}
+
+    private, public = work / PRIVATE / "explore", work / "site" / "explore"
+    for path, photo in zip(test.paths, photos, strict=False):
+        if not (private / photo["file"]).exists():  # it is kept for the next build
+            _save_thumbnail(path, private / photo["file"])
+    _write_script(results | {"photos": photos}, private)
+
+    # The files are named by their content, so these are a random sample, and the same each time.
+    sample = sorted(photos, key=lambda photo: photo["file"])[: min(SAMPLE, len(photos) // 2)]
+    shutil.rmtree(public, ignore_errors=True)
+    _write_script(results | {"photos": sample}, public)
+    for photo in sample:
+        shutil.copyfile(private / photo["file"], public / photo["file"])
+    if (work / PRIVATE / "site").exists():
+        shutil.copytree(public, work / PRIVATE / "site" / "explore", dirs_exist_ok=True)
+
+
+def _photos(test: Split, saved: Mapping[str, list[str]]) -> list[dict[str, Any]]:
+    """Each photo with its references, and each system's caption with its marks and its score."""
     _, references = protocol_tokens([], test.captions)
     cider, scores = Cider(references), {}
-    for name in names:
-        words, _ = protocol_tokens(saved[name], [])
-        scores[name] = (100 * cider.scores(Comparison(words, references))).round(1)
+    for system, captions in saved.items():
+        words, _ = protocol_tokens(captions, [])
+        scores[system] = (100 * cider.scores(Comparison(words, references))).round(1)
     photos = []
-    for number, texts in enumerate(test.captions if saved else []):
-        picture = work / "pages" / "thumbnails" / f"{test.digests[number][:16]}.jpg"
-        if not picture.exists():  # it is kept for the next build
-            _save_thumbnail(test.paths[number], picture)
-        shutil.copyfile(picture, folder / picture.name)
-        marked = mark_words([saved[name][number] for name in names], texts)
-        captions = {n: m | {"score": scores[n][number]} for n, m in zip(names, marked, strict=True)}
-        photo = {"name": test.names[number], "file": picture.name, "references": texts}
-        photos.append(photo | {"captions": captions})
-    parts = {name: [part.name for part in system.parts] for name, system in systems.items()}
-    results = json.dumps({"systems": names, "parts": parts, "photos": photos})
-    # A script, because a page that is opened from disk may not fetch JSON.
-    (folder / "results.js").write_text(f"globalThis.RESULTS = {results};\n", "ascii")
+    for number, texts in enumerate(test.captions):
+        marked = mark_words([captions[number] for captions in saved.values()], texts)
+        scored = {n: m | {"score": scores[n][number]} for n, m in zip(saved, marked, strict=True)}
+        file = f"{test.digests[number][:16]}.jpg"
+        photos.append(
+            {"name": test.names[number], "file": file, "references": texts, "captions": scored}
+        )
+    return photos
+
+
+def _write_script(results: Mapping[str, object], folder: Path) -> None:
+    """A script, because a page that is opened from disk may not fetch JSON."""
+    with replacing(folder / "results.js") as file:
+        file.write_text(f"globalThis.RESULTS = {json.dumps(results)};\n", "ascii")
 
 
 def mark_words(captions: Sequence[str], references: Sequence[str]) -> list[dict[str, object]]:
@@ -82,5 +110,6 @@ def _saved_captions(folder: Path, test: Split) -> dict[str, list[str]]:
 def _save_thumbnail(photo: Path, path: Path) -> None:
     image = open_photo(photo, THUMBNAIL)
     image.thumbnail((THUMBNAIL, THUMBNAIL))
+    image.info.clear()  # a comment in the file would be published with it
     with replacing(path) as temporary:
         image.save(temporary)

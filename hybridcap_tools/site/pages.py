@@ -7,11 +7,14 @@ import os
 import re
 import sys
 import sysconfig
+from collections.abc import Mapping
 from pathlib import Path
 
 import nbformat
 
-from hybridcap_tools.notebooks.book import PACKAGE, parameters_of
+from hybridcap_tools.assigning.lessons import PACKAGE as LESSONS_PACKAGE
+from hybridcap_tools.notebooks.book import PACKAGE, find_book, parameters_of
+from hybridcap_tools.site import PRIVATE
 from hybridcap_utils.course.keys import fingerprint
 from hybridcap_utils.data.corpus import SPLITS, Corpus
 from hybridcap_utils.files import file_digest, replacing
@@ -23,7 +26,8 @@ PRODUCTS = ("systems/[!.]*.json", "captions/[!.]*.json", "items/*/item.json")
 
 def stamp_inputs(book: Path, data: Path, corpus: Corpus) -> str:
     """A name that changes with the data, the package, the libraries or a file beside a chapter."""
-    files = [path for root in (data, PACKAGE, book / "notebooks") for path in root.rglob("[!.]*")]
+    roots = data, PACKAGE, LESSONS_PACKAGE, book / "notebooks"
+    files = [path for root in roots for path in root.rglob("[!.]*")]
     files = [path for path in files if path.is_file() and path.suffix not in (".pyc", ".ipynb")]
     files += [path for split in SPLITS for path in corpus[split].paths]  # rglob follows no links
     stats = {str(path): path.stat() for path in [*files, Path(sysconfig.get_path("purelib"))]}
@@ -39,11 +43,29 @@ def read_page(path: Path) -> nbformat.NotebookNode | None:
         return None
 
 
+def names_own_files(chapter: Path, parameters: Mapping[str, object]) -> bool:
+    """Whether a chapter is given files besides the book's data, such as the reader's photos."""
+    for name, value in (parameters_of(chapter) | dict(parameters)).items():
+        if name not in ("PROFILE", "DATA", "WORK") and isinstance(value, str) and value:
+            path = os.path.expanduser(value)
+            if os.path.isabs(path) or os.path.exists(chapter.parent / path):
+                return True
+    return False
+
+
+def public_page(chapter: Path, pages: Path) -> nbformat.NotebookNode | None:
+    """An executed chapter that may be published, if there is one."""
+    page = read_page(pages / chapter.name)
+    given = page.metadata.get("papermill", {}).get("parameters", {}) if page else {}
+    return None if names_own_files(chapter, given) else page
+
+
 def as_it_ran(executed: nbformat.NotebookNode) -> nbformat.NotebookNode:
     """A copy whose first cell has the values that ran, and which names no folder of the builder."""
     given = dict(executed.metadata.get("papermill", {}).get("parameters", {}))
     folders = {Path.home(): "~", Path(sys.prefix): "path/to/python", home(): "path/to/home"}
-    folders[PACKAGE] = f"path/to/{PACKAGE.name}"
+    folders[find_book()] = "path/to/book"
+    folders |= {package: f"path/to/{package.name}" for package in (PACKAGE, LESSONS_PACKAGE)}
     for name, value in given.items():
         if isinstance(value, str) and os.path.isabs(value):
             given[name] = folders[Path(value)] = f"path/to/{name.lower()}"
@@ -86,21 +108,21 @@ class Page:
     """A chapter's executed copy. Its metadata says what went into it, and what came of it."""
 
     def __init__(self, chapter: Path, work: Path, parameters: dict, inputs: str) -> None:
-        self.path, self.work = work / "pages" / chapter.name, work
+        self.is_private = names_own_files(chapter, parameters)
+        self.private_path = work / PRIVATE / "pages" / chapter.name
+        self.path = self.private_path if self.is_private else work / "pages" / chapter.name
+        self.work = work
         self.source = nbformat.read(chapter, 4)
         values = parameters_of(chapter) | parameters
         cells = [cell for cell in self.source.cells if cell.cell_type == "code"]
         code = [(cell.source, "skip-execution" in cell.metadata.get("tags", [])) for cell in cells]
         self.key, self.text = fingerprint([code, repr(values), inputs]), file_digest(chapter)
-        texts = [v for name, v in values.items() if name not in ("DATA", "WORK") and type(v) is str]
-        paths = [chapter.parent / os.path.expanduser(text) for text in texts if text]
-        self.reads_other_files = any(map(os.path.exists, paths))  # such as the reader's photos
 
     def reuse_outputs(self) -> bool:
         """Give the edited source its old outputs, if they still hold, and say whether they did."""
         executed = read_page(self.path)
         made = executed.metadata.get("hybridcap", {}) if executed else {}
-        if not executed or made.get("key") != self.key or self.reads_other_files:
+        if not executed or made.get("key") != self.key or self.is_private:
             return False
         if made["text"] == self.text:  # with no edit to show, the reader must want it run
             return False
@@ -123,6 +145,8 @@ class Page:
         executed.metadata.hybridcap = made
         with replacing(self.path) as temporary:
             nbformat.write(executed, temporary)
+        if not self.is_private:
+            self.private_path.unlink(missing_ok=True)  # or `serve` would go on showing that one
 
     def _products(self) -> dict[str, str]:
         files = [file for pattern in PRODUCTS for file in self.work.glob(pattern)]

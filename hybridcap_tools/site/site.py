@@ -14,35 +14,59 @@ import nbformat
 from sphinx.ext.autodoc.mock import mock
 from sphinx.util.console import nocolor
 
-from hybridcap_tools.assigning.handout import addresses_of, handout
+from hybridcap_tools.assigning.handout import Addresses, addresses_of, handout
+from hybridcap_tools.assigning.lessons import LESSONS, lessons_zip
 from hybridcap_tools.notebooks.book import copy_parts, find_chapters, number_of
-from hybridcap_tools.notebooks.editions import for_the_site
+from hybridcap_tools.notebooks.editions import for_the_site, graded_cells, without_answers
+from hybridcap_tools.site import PRIVATE
 from hybridcap_tools.site.browser import SECTION, captioner_section
-from hybridcap_tools.site.pages import as_it_ran, read_page
+from hybridcap_tools.site.pages import as_it_ran, public_page, read_page
 from hybridcap_utils.errors import HybridcapError
 from hybridcap_utils.files import read_text
+from hybridcap_utils.progress import announce
 
 TOUR = "00"
 HEAVY = ["keras", "tensorflow"]
 NOT_RUN = "**This chapter has not been run here yet, so it shows no results.** To run it: `{}`"
 # The lines of a notebook's file that hold a heading, a label or a picture.
 OUTLINE = re.compile(rb'^ *"(?:#|\(.+\)=|:name:|:label:|image/).*', re.M)
+ON_GITHUB = re.compile(r"https://github\.com/([\w.-]+/[\w.-]+?)(\.git)?")
 COLAB = "https://colab.research.google.com/github/{}/blob/colab/{}"  # see pages.yml
 
 
-def build_site(
-    book: Path, pages: Path, site: Path, solutions: bool = True, fresh: bool = True
-) -> None:
-    """Build the site from the executed notebooks in `pages`. Any warning is an error.
+def build_sites(book: Path, work: Path, solutions: bool, fresh: bool) -> Path:
+    """Build the site and, if any chapter ran on the reader's own files, a private one with those.
 
-    Sphinx reads only the pages that changed since a build that had no warning. It writes them all
-    again, so every link is checked, and no file of an earlier site is left in this one. A site that
-    need not be `fresh` keeps its other pages, if no change can affect them.
+    Returns the one that shows the most.
     """
-    staging, last_good = pages / "staging", pages / "staged"
+    pages, private = work / "pages", work / PRIVATE
+    build_site(book, pages, work / "site", solutions, fresh)
+    if not any(private.glob("pages/*.ipynb")):
+        shutil.rmtree(private / "site", ignore_errors=True)
+        return work / "site"
+    announce(f"What shows your own files is left out of {work / 'site'}, which you may publish.")
+    build_site(book, pages, private / "site", solutions, fresh, private / "pages")
+    return private / "site"
+
+
+def build_site(
+    book: Path,
+    pages: Path,
+    site: Path,
+    solutions: bool = True,
+    fresh: bool = True,
+    private: Path | None = None,
+) -> None:
+    """Build a site from the executed notebooks in `pages`, and any in `private` in their place.
+
+    Any warning is an error. Sphinx reads only the pages that changed since a build that had none.
+    It writes them all again, so every link is checked, and no file of an earlier site is left in
+    this one. A site that need not be `fresh` keeps its other pages, if no change can affect them.
+    """
+    staging, last_good = (private or pages) / "staging", (private or pages) / "staged"
     html = staging / "_build" / "html"
     shutil.rmtree(staging, ignore_errors=True)
-    _stage(book, pages, staging, solutions)
+    _stage(book, pages, private, staging, solutions)
     for file in staging.rglob("*.*"):  # Sphinx goes by each file's time
         earlier = last_good / file.relative_to(staging)
         if earlier.is_file() and filecmp.cmp(file, earlier, shallow=False):
@@ -76,17 +100,23 @@ def _outline(staged: Path) -> dict[Path, object]:
     return {f: OUTLINE.findall(c) if f.suffix == ".ipynb" else c for f, c in contents.items()}
 
 
-def _stage(book: Path, pages: Path, staging: Path, solutions: bool) -> None:
+def _stage(book: Path, pages: Path, private: Path | None, staging: Path, solutions: bool) -> None:
     """Write out the book as the site shows it, and each chapter's download."""
     copy_parts(book, staging, ["_config.yml", "_toc.yml", "book"])
+    for offered in staging.glob("book/**/*.ipynb"):  # such as an instructor's own assignment
+        notebook = read_page(offered)
+        if notebook and graded_cells(notebook):
+            nbformat.write(without_answers(notebook), offered)
     (staging / "notebooks").mkdir()
     downloads = staging / "_build" / "html" / "downloads"
     downloads.mkdir(parents=True)
+    (downloads / LESSONS).write_bytes(lessons_zip())
     addresses, captioner = addresses_of(book), _stage_captioner(book, pages, staging)
     for chapter in find_chapters(book):
-        source, executed = nbformat.read(chapter, 4), read_page(pages / chapter.name)
+        source = nbformat.read(chapter, 4)
+        executed = (private and read_page(private / chapter.name)) or public_page(chapter, pages)
         page = for_the_site(as_it_ran(executed) if executed else source, solutions)
-        page.cells[0].source += "\n\n" + _links(chapter.name, addresses.repository)
+        page.cells[0].source += "\n\n" + _links(chapter.name, addresses)
         if not executed:
             page.cells[0].source += "\n\n" + NOT_RUN.format(f"hybridcap build {number_of(chapter)}")
         if captioner and number_of(chapter) == TOUR:
@@ -95,7 +125,8 @@ def _stage(book: Path, pages: Path, staging: Path, solutions: bool) -> None:
         for place, cell in enumerate(page.cells):
             cell.id = str(place)  # a random one would make the page look changed
         nbformat.write(page, staging / "notebooks" / chapter.name)
-        nbformat.write(handout(source, chapter.stem, addresses), downloads / chapter.name)
+        download = handout(source, chapter.stem, addresses, published=True)
+        nbformat.write(download, downloads / chapter.name)
 
 
 def _stage_captioner(book: Path, pages: Path, staging: Path) -> str:
@@ -116,9 +147,11 @@ def _with_section(markdown: str, section: str, before: str) -> str:
     return f"{head}\n\n{section}\n\n{heading}{rest}"
 
 
-def _links(name: str, repository: str) -> str:
+def _links(name: str, addresses: Addresses) -> str:
     """The ways to take a chapter away. Colab opens notebooks only from GitHub."""
     links = [f'<a href="../downloads/{quote(name)}" download>Download this chapter</a>']
-    if project := re.fullmatch(r"https://github\.com/([\w.-]+/[\w.-]+?)(\.git)?", repository):
+    if not addresses.site:  # or else the notebook fetches it, if it has to
+        links.append(f'<a href="../downloads/{LESSONS}" download>Download its package</a>')
+    if project := ON_GITHUB.fullmatch(addresses.repository):
         links.append(f'<a href="{COLAB.format(project[1], quote(name))}">Open in Colab</a>')
     return f'<p class="take-away">{" ".join(links)}</p>'

@@ -17,11 +17,12 @@ from pygments.lexers import PythonLexer
 
 from hybridcap_tools.notebooks.book import find_book, find_chapters, number_of
 from hybridcap_tools.notebooks.editions import WIDGET, has_tag
-from hybridcap_tools.site.pages import read_page
+from hybridcap_tools.outputs import written_together
+from hybridcap_tools.site.pages import as_it_ran, public_page
 from hybridcap_utils.course.overrides import choose_profile
 from hybridcap_utils.course.workspace import workspace_folder
-from hybridcap_utils.errors import HybridcapError, unknown
-from hybridcap_utils.files import file_digest, read_text, replacing
+from hybridcap_utils.errors import HybridcapError, some, unknown
+from hybridcap_utils.files import file_digest, read_text
 from hybridcap_utils.progress import announce
 
 KEYS = ("title", "points", "show")
@@ -34,23 +35,28 @@ MARKDOWN = MarkdownIt("zero").enable(["backticks", "emphasis", "escape"])
 MARKDOWN.use(dollarmath_plugin, allow_space=False, allow_digits=False)
 
 
-def slides(wanted: Sequence[str], out: Path, profile: str | None, work: Path | None) -> list[Path]:
+def slides(
+    wanted: Sequence[str], out: Path, profile: str | None, work: Path | None, replace: bool = False
+) -> list[Path]:
     """Write a deck for each chapter, or none at all if one of them has a fault."""
     name = choose_profile(profile or "quick").name
     flag = f" --profile {name}" if profile else ""
     work, decks = workspace_folder(work, name), {}
     for chapter in find_chapters(find_book(), wanted):
         build = f'hybridcap build {number_of(chapter)} --work "{work}"'
-        if not (page := read_page(work / "pages" / chapter.name)):
+        if not (page := public_page(chapter, work / "pages")):
             raise HybridcapError(f"{chapter.name} is not built. Run: {build}{flag}")
         if profile and _profile_of(page) != name:
             raise HybridcapError(f"{work} ran {chapter.name} as {_profile_of(page)}, not {name}.")
         if page.metadata.get("hybridcap", {}).get("text") != file_digest(chapter):
             announce(f"{chapter.name} has changed since it was built. To show that, run: {build}")
-        decks[out / f"{chapter.stem}.slides.html"] = deck(page, chapter.name)
-    for path, text in decks.items():
-        with replacing(path) as temporary:
-            temporary.write_text(text, "utf-8")
+        decks[out / f"{chapter.stem}.slides.html"] = deck(as_it_ran(page), chapter.name).encode()
+    taken = [path.name for path in decks if path.exists() and path.read_bytes() != decks[path]]
+    if taken and not replace:
+        raise HybridcapError(f"{out} already holds {some(taken)}. To overwrite, add --replace.")
+    with written_together(out) as folder:
+        for path, content in decks.items():
+            (folder / path.name).write_bytes(content)
     return list(decks)
 
 

@@ -6,9 +6,8 @@ from tokenizers import Tokenizer
 
 from hybridcap_utils.captioners.language_model import LanguageModel, Shape
 from hybridcap_utils.data.text import END, MARKERS, UNKNOWN, Vocabulary, Words
-from hybridcap_utils.features.encoders import downloading, from_hub, hub_file
+from hybridcap_utils.features.hub import DISTILGPT2, TOKENIZER, downloading, from_hub, hub_file
 
-REPOSITORY = "distilbert/distilgpt2"
 # The tokens that stand for our four markers. It knows already that a full stop ends a sentence.
 AS_MARKERS = ("<|endoftext|>", ":", ".", "<|endoftext|>")
 
@@ -45,8 +44,8 @@ class Subwords(Vocabulary):
 def distilgpt2() -> tuple[LanguageModel, Subwords]:
     """The pretrained model, and its vocabulary."""
     with downloading("DistilGPT2"):
-        vocabulary = Subwords(Tokenizer.from_file(str(hub_file(REPOSITORY, "tokenizer.json"))))
-        theirs = from_hub(REPOSITORY, pretrained=True)
+        vocabulary = Subwords(Tokenizer.from_file(str(hub_file(DISTILGPT2, TOKENIZER))))
+        theirs = from_hub(DISTILGPT2, pretrained=True)
     shape = Shape(theirs.hidden_dim, theirs.num_layers, theirs.num_heads)
     model = LanguageModel(len(vocabulary), shape)
     model.embeddings.assign(theirs.token_embedding.embeddings.numpy()[vocabulary.rows])

@@ -69,6 +69,7 @@ class Encoding:
             "pretrained": self.pretrained,
             "quantised": self.quantised,
             "item": item,
+            "folder": self.folder().name,
         }
 
     def lacks(self, split: Split) -> bool:

@@ -10,13 +10,13 @@ from filelock import FileLock
 
 from hybridcap_utils.course.workspace import read_versioned
 from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.features.encoders import HUB_VARIABLE
+from hybridcap_utils.features.hub import HUB_VARIABLE
 from hybridcap_utils.files import file_digest
 from hybridcap_utils.home import home
 
 
-def unpack(archive: Path) -> tuple[Path, Path]:
-    """Unpack the materials, unless that was done before, and return their data and workspace."""
+def unpack(archive: Path) -> Path:
+    """Unpack the materials, unless that was done before, and return their folder."""
     if not archive.is_file():
         raise HybridcapError(
             f"{archive} came with this notebook, and must lie beside it. On Colab, upload it or "
@@ -37,4 +37,4 @@ def unpack(archive: Path) -> tuple[Path, Path]:
     read_versioned(folder / "materials.json")
     if (folder / "hub").exists():
         os.environ[HUB_VARIABLE] = str(folder / "hub")
-    return folder / "data", folder / "work"
+    return folder

@@ -57,7 +57,7 @@ class PhotoCaptioner:
             raise HybridcapError("Give --model for a model that ships, or --work, but not both.")
         else:
             workspace = Workspace(Path(work).expanduser(), create=False)
-            recipe = read_recipe(find_recipe(workspace, system))
+            recipe = read_recipe(find_recipe(workspace, system), workspace.folder)
             import_tensorflow_quietly()
             defined = run_code(Path(code).expanduser()) if code else {}
             self._system = restore(recipe["system"], defined)

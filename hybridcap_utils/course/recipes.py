@@ -6,17 +6,27 @@ from typing import Any
 from hybridcap_utils.course import format1
 from hybridcap_utils.course.catalogue import PREFERRED
 from hybridcap_utils.course.keys import fingerprint
-from hybridcap_utils.course.workspace import NewerFormatError, Workspace, read_versioned
+from hybridcap_utils.course.workspace import (
+    NewerFormatError,
+    Workspace,
+    read_if_whole,
+    read_versioned,
+)
 from hybridcap_utils.errors import HybridcapError, unknown
 from hybridcap_utils.files import write_json
 
 Recipe = dict[str, Any]
+REPLACED = "systems/replaced"  # earlier recipes, which tell `hybridcap clean` what is stale
 
 
 def save_recipe(workspace: Workspace, name: str, recipe: Recipe) -> None:
-    """Leave a recipe where `hybridcap caption` finds it."""
+    """Leave a recipe where `hybridcap caption` finds it, and keep the one that it replaces."""
     signed = recipe | {"checksum": fingerprint(recipe)}
-    write_json(workspace.folder / "systems" / f"{name}.json", signed)
+    file = workspace.folder / "systems" / f"{name}.json"
+    earlier = read_if_whole(file)
+    if earlier and earlier.get("checksum") != signed["checksum"]:
+        write_json(workspace.folder / REPLACED / f"{name}-{fingerprint(earlier)}.json", earlier)
+    write_json(file, signed)
 
 
 def saved_recipes(workspace: Workspace) -> dict[str, Path]:
@@ -34,12 +44,12 @@ def find_recipe(workspace: Workspace, system: str | None) -> Path:
     return saved[name]
 
 
-def read_recipe(file: Path) -> Recipe:
-    """A recipe of this format or an earlier one. A damaged one is an error."""
+def read_recipe(file: Path, work: Path) -> Recipe:
+    """A recipe of the workspace `work`, in any format. A damaged one is an error."""
     try:
         recipe = read_versioned(file)
         if recipe["format"] == 1 and "checksum" not in recipe:
-            return format1.upgraded(recipe, file.parents[1] / "items")[1]
+            return format1.upgraded(recipe, work / "items")[1]
         if recipe.pop("checksum") == fingerprint(recipe):
             return recipe
     except NewerFormatError:

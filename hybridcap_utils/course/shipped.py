@@ -19,8 +19,16 @@ from hybridcap_utils.captioners.settings import (
 )
 from hybridcap_utils.course.workspace import read_versioned
 from hybridcap_utils.data.text import START, Vocabulary, Words
-from hybridcap_utils.features.encoders import DINOV2_SMALL, SIGLIP, Encoder, downloading, hub_file
+from hybridcap_utils.features.encoders import Encoder
 from hybridcap_utils.features.familiarity import Familiarity
+from hybridcap_utils.features.hub import (
+    DINOV2_SMALL,
+    PINNED,
+    SIGLIP,
+    WEIGHTS,
+    downloading,
+    hub_file,
+)
 from hybridcap_utils.files import file_digest, read_checkpoint
 from hybridcap_utils.litert import LiteModel, convert
 from hybridcap_utils.progress import import_tensorflow_quietly
@@ -70,13 +78,15 @@ class _ShippedEncoder(Encoder):
 
     @cached_property
     def litert(self) -> LiteModel:
+        repository = REPOSITORIES[self.name]
+
         def make() -> bytes:
+            with downloading(self.design.title):  # a failure shows before TensorFlow has loaded
+                hub_file(repository, WEIGHTS)
             import_tensorflow_quietly()
             return Encoder(self.name).litert.content
 
-        with downloading(self.design.title):
-            weights = file_digest(hub_file(REPOSITORIES[self.name], "model.safetensors"))
-        return LiteModel("shipped-encoder", [CODE, self.name, weights], make)
+        return LiteModel("shipped-encoder", [CODE, self.name, PINNED[repository]], make)
 
 
 def encoder(folder: Path = FOLDER) -> Encoder:

@@ -19,7 +19,7 @@ from hybridcap_utils.systems.base import CHECKPOINT
 FORMAT = 2  # of workspaces, and of the models in them
 MANIFEST = "item.json"  # written last, so an item without one is unfinished
 PROVIDED = "provided.json"
-FOLDERS = ("items", "features", "systems", "captions", "pages", "site", "locks")
+FOLDERS = ("items", "features", "systems", "captions", "pages", "site", "private", "locks")
 
 
 class NewerFormatError(HybridcapError):

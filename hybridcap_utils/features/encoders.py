@@ -1,9 +1,7 @@
 """The networks that turn photos into numbers. Each does its own preprocessing. Chapter 2."""
 
-import os
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,12 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hybridcap_utils.errors import HybridcapError, unknown
+from hybridcap_utils.features.hub import DINOV2_SMALL, RESNET50, downloading, from_hub
 from hybridcap_utils.litert import LiteModel, quantise
 from hybridcap_utils.seeding import seeded
 
-HUB_VARIABLE = "HYBRIDCAP_HUB"  # names the weights that came with an assignment
-DINOV2_SMALL = "facebook/dinov2-small"
-SIGLIP = "google/siglip-base-patch16-224"
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
@@ -34,39 +30,8 @@ def _as_caffe_did(pixels: np.ndarray) -> np.ndarray:
     return pixels[..., ::-1] - np.array([103.939, 116.779, 123.68], np.float32)
 
 
-@contextmanager
-def downloading(title: str) -> Iterator[None]:
-    """Turn a failure to load one of the book's encoders into advice."""
-    try:
-        yield
-    except Exception as error:  # Keras reports a failed download as a bare Exception
-        raise HybridcapError(
-            f"Could not load {title}, whose weights are downloaded on first use. "
-            f"Check the network. ({error})"
-        ) from error
-
-
-def hub_file(repository: str, name: str) -> Path:
-    """A file from Hugging Face. Once it is here, the network is not asked again."""
-    warnings.filterwarnings("ignore", "IProgress not found")  # plain progress bars will do
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    packed = try_to_load_from_cache(repository, name, os.environ.get(HUB_VARIABLE))
-    kept = packed or try_to_load_from_cache(repository, name)
-    return Path(kept if isinstance(kept, str) else hf_hub_download(repository, name))
-
-
-def from_hub(repository: str, pretrained: bool, **options: Any) -> Any:
-    """A network from Hugging Face that keras-hub can read."""
-    for name in ["config.json", "model.safetensors"] if pretrained else ["config.json"]:
-        folder = hub_file(repository, name).parent
-    import keras_hub
-
-    return keras_hub.models.Backbone.from_preset(str(folder), pretrained, **options)
-
-
 def _resnet50(pretrained: bool) -> Any:
-    return from_hub("timm/resnet50.a1_in1k", pretrained)
+    return from_hub(RESNET50, pretrained)
 
 
 def _dinov2_small(pretrained: bool, pooled: bool = False) -> Any:

@@ -7,9 +7,8 @@ import numpy as np
 from keras import layers
 from safetensors import safe_open
 
-from hybridcap_utils.features.encoders import hub_file
+from hybridcap_utils.features.hub import INCEPTION, VGG16, WEIGHTS, hub_file
 
-INCEPTION, VGG16 = "timm/inception_v3.tv_in1k", "timm/vgg16.tv_in1k"
 VGG16_CONVOLUTIONS = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)  # their places in PyTorch
 # The order in which Keras makes the branches of an Inception block.
 BRANCHES = ("1x1", "5x5", "3x3", "7x7", "7x7x3", "3x3dbl", "7x7dbl", "pool")
@@ -17,7 +16,7 @@ BRANCHES = ("1x1", "5x5", "3x3", "7x7", "7x7x3", "3x3dbl", "7x7dbl", "pool")
 
 def _weights(repository: str, prefix: str | tuple[str, ...]) -> dict[str, np.ndarray]:
     """The weights whose names start so, with each kernel's axes in Keras's order."""
-    with safe_open(hub_file(repository, "model.safetensors"), "numpy") as file:
+    with safe_open(hub_file(repository, WEIGHTS), "numpy") as file:
         names = [name for name in list(file.keys()) if name.startswith(prefix)]
         weights = {name: file.get_tensor(name) for name in names}
     return {name: w.transpose(2, 3, 1, 0) if w.ndim == 4 else w for name, w in weights.items()}

@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 
 from hybridcap_utils.blocks import Block, MultiHeadAttention, dense, layer_norm, tanh_gelu
 from hybridcap_utils.captioners.neighbours import unit_vectors
-from hybridcap_utils.features.encoders import SIGLIP, downloading, hub_file
+from hybridcap_utils.features.hub import SIGLIP, TOKENIZER, WEIGHTS, downloading, hub_file
 from hybridcap_utils.progress import progress
 
 WIDTH, HEADS, LAYERS, EPSILON = 768, 12, 12, 1e-6
@@ -26,7 +26,7 @@ Weights = dict[str, np.ndarray]
 
 
 def _weights(prefix: str) -> Weights:
-    with safe_open(hub_file(SIGLIP, "model.safetensors"), "numpy") as file:
+    with safe_open(hub_file(SIGLIP, WEIGHTS), "numpy") as file:
         names = [name for name in list(file.keys()) if name.startswith(prefix)]
         return {name.removeprefix(prefix): file.get_tensor(name) for name in names}
 
@@ -139,7 +139,7 @@ class Siglip:
     @cached_property
     def _tokenizer(self) -> Tokenizer:
         with downloading("SigLIP"):
-            tokenizer = Tokenizer.from_file(str(hub_file(SIGLIP, "tokenizer.json")))
+            tokenizer = Tokenizer.from_file(str(hub_file(SIGLIP, TOKENIZER)))
         tokenizer.enable_truncation(TEXT_LENGTH)
         tokenizer.enable_padding(length=TEXT_LENGTH, pad_id=tokenizer.token_to_id("</s>"))
         return tokenizer

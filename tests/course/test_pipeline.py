@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from random import Random
 
 import numpy as np
@@ -17,8 +18,13 @@ from hybridcap_utils.course.pipeline import FITTED_ON
 from hybridcap_utils.data import load_pixels
 from hybridcap_utils.data.scenes import describe, draw_scene, invent_scene
 from hybridcap_utils.experiments.trials import Trial
+from hybridcap_utils.features.encoders import Design
 from hybridcap_utils.metrics import score
 from hybridcap_utils.systems import System
+
+FLAT = Design(
+    "the mean colour", 8, 1, 3, lambda pixels: pixels, lambda _: partial(np.mean, axis=(1, 2))
+)
 
 
 @pytest.fixture
@@ -122,6 +128,30 @@ def test_clean_keeps_what_a_system_is_made_of_and_has_made(variation):
     clean(run.workspace.folder)
     for product in ([], ["candidates", "validation"]):
         assert [r.workspace.holds(r.key(knn, *product)) for r in (stale, run)] == [False, True]
+
+
+def test_clean_keeps_the_long_runs_unless_it_is_told_otherwise(variation):
+    run = variation()
+    trial = Trial(run, {})
+    knn, work = replace(trial.system("knn"), encoder=FLAT), run.workspace.folder
+    trial.candidates(knn, "validation")
+    assert "--all deletes them too" in clean(work)
+    assert trial.workspace.holds(trial.key(knn, "candidates", "validation"))
+    assert trial.encoding(knn).folder().exists()
+    run.recipe("knn")
+    clean(work, everything=True)
+    assert not trial.workspace.holds(trial.key(knn)) and not trial.encoding(knn).folder().exists()
+    assert run.workspace.holds(run.key(run.system("knn"))) and run.encoding("knn").folder().exists()
+
+
+def test_clean_deletes_the_features_that_only_a_replaced_system_read(variation):
+    run = variation()
+    usual = run.system("knn")
+    flat = replace(usual, encoder=FLAT)
+    for system in (flat, usual):
+        run.recipe(system)
+    clean(run.workspace.folder)
+    assert [run.encoding(system).folder().exists() for system in (flat, usual)] == [False, True]
 
 
 @pytest.mark.parametrize(("old", "new"), [('"k": 30', '"k": 31'), ('"item"', '"itel"'), ("{", "")])

@@ -14,8 +14,8 @@ from PIL import Image
 
 from hybridcap_utils.course import EXAMPLES, PROFILES, caption_photo, shipped
 from hybridcap_utils.course.catalogue import systems_of
-from hybridcap_utils.features.encoders import DINOV2_SMALL, HUB_VARIABLE, hub_file
 from hybridcap_utils.features.familiarity import CENTRES
+from hybridcap_utils.features.hub import DINOV2_SMALL, HUB_VARIABLE, hub_file
 from hybridcap_utils.litert import convert
 from scripts.export_model import SYSTEMS, export
 

@@ -28,7 +28,7 @@ def open_tab(site):
     if not BROWSER:
         pytest.skip("needs chromium or google-chrome on the path")
     expect.set_options(timeout=PATIENCE)
-    server = site_server(site, 0)
+    server = site_server(site.parent, 0)
     Thread(target=server.serve_forever, daemon=True).start()
     address = f"http://127.0.0.1:{server.server_port}/"
 

@@ -56,8 +56,15 @@ def shows(tab, names):
     expect(tab.locator("#explorer .photo a")).to_have_text(names)
 
 
-def test_every_view_shows_this_builds_photos(visit, site):
-    tab = visit()
+def test_the_site_says_that_it_holds_a_sample(visit, site):
+    expect(visit().locator("#explorer [role=status]")).to_contain_text("only a random sample")
+    assert len(list(site.glob("explore/*.jpg"))) == 24
+
+
+def test_every_view_shows_this_builds_photos_when_it_is_served(open_tab, site):
+    tab, failed = open_tab(375)
+    tab.goto("book/explore.html")
+    expect(tab.locator("#explorer [role=status]")).not_to_contain_text("sample")
     saved = {f.name.removesuffix(".test.json"): f for f in site.parent.glob("captions/*.test.json")}
     first = {system: json.loads(f.read_bytes())[0]["caption"] for system, f in saved.items()}
     rows = tab.locator("#explorer table").first.locator("tr").all_inner_texts()
@@ -67,6 +74,8 @@ def test_every_view_shows_this_builds_photos(visit, site):
         tab.select_option("select[name=view]", label=heading)
         expect(tab.locator("article h2:visible")).to_contain_text([heading])
         expect(tab.locator("#explorer [role=status]")).to_contain_text(" photos.")
+    tab.close()
+    assert failed == []
 
 
 def test_each_address_filters_and_sorts(visit):

@@ -6,7 +6,7 @@ from dataclasses import fields, is_dataclass
 import pytest
 from bs4 import BeautifulSoup
 
-from hybridcap_tools.notebooks.book import PACKAGE
+from hybridcap_tools.assigning.lessons import PACKAGE
 from hybridcap_utils.course import PROFILES
 
 pytestmark = pytest.mark.gate

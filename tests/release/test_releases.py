@@ -94,7 +94,7 @@ def test_its_hybrid_gives_the_same_captions(workspace, stored):
 
 @pytest.mark.slow
 def test_every_system_gives_the_same_captions_even_after_cleaning(workspace, stored, hybridcap):
-    assert clean(workspace) == []
+    assert clean(workspace).startswith("Deleted 0 ")
     for system, expected in stored["captions"].items():
         captioner = PhotoCaptioner(workspace, system)
         assert [captioner.caption(photo).text for photo in photos_of(workspace)] == expected

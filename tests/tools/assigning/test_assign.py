@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from pathlib import Path
 from zipfile import ZipFile
 
 import nbformat
@@ -14,7 +15,7 @@ import pytest
 from tools.classroom import BOOK, HIDDEN, as_colab_saves, cell_named, hand_in, solved, table
 
 from hybridcap_tools.assigning.assign import assign
-from hybridcap_tools.assigning.handout import Addresses, handout, revision
+from hybridcap_tools.assigning.handout import Addresses, handout
 from hybridcap_tools.grading.grade import grade
 from hybridcap_tools.notebooks.book import find_chapters
 from hybridcap_tools.notebooks.editions import for_the_site, version_of, without_answers
@@ -101,48 +102,32 @@ def test_a_progress_bar_is_shown_as_it_was_last_drawn():
     assert [output.text for output in outputs] == ["Go\r\n", "careful\n", "100%\n", "Done\n"]
 
 
-def test_the_revision_is_the_commit_and_says_what_students_would_lack(tmp_path):
-    def git(*words):
-        command = ["git", "-c", "user.name=a", "-c", "user.email=a@example.org", *words]
-        return subprocess.check_output(command, cwd=tmp_path, text=True).strip()
-
-    now = revision.__wrapped__
-    (tmp_path / "student.py").touch()
-    git("init", "--quiet")
-    assert now(tmp_path)[0] == f"v{__version__}"  # it merely lies in some repository
-    git("add", ".")
-    git("commit", "--message", "First")
-    assert now(tmp_path) == (git("rev-parse", "HEAD"), "Push it first.")
-    git("update-ref", "refs/remotes/origin/main", "HEAD")
-    assert now(tmp_path)[1] == ""
-    (tmp_path / "student.py").write_text("changed = True")
-    assert "lacks your changes" in now(tmp_path)[1]
-
-
-def test_the_revision_of_an_installed_package_is_what_pip_cloned(tmp_path, monkeypatch):
-    (tmp_path / "hybridcap-1.dist-info").mkdir()
-    origin = {"vcs_info": {"vcs": "git", "commit_id": "abc"}}
-    (tmp_path / "hybridcap-1.dist-info" / "direct_url.json").write_text(json.dumps(origin))
-    monkeypatch.syspath_prepend(tmp_path)
-    assert revision(tmp_path) == ("abc", "")
+def test_the_folder_has_the_lessons_package_and_no_grader_solution_or_hidden_test(tmp_path):
+    assign([], tmp_path, None, None, None)
+    with ZipFile(tmp_path / "lessons.zip") as archive:
+        names = archive.namelist()
+        texts = [archive.read(name) for name in names if not name.endswith((".npz", ".jpg"))]
+    assert {name.partition("/")[0] for name in names} == {
+        "hybridcap_utils",
+        f"hybridcap-{__version__}.dist-info",
+    }
+    tracked = subprocess.run(["git", "ls-files", "hybridcap_utils"], cwd=BOOK, capture_output=True)
+    assert set(tracked.stdout.decode().split()) <= set(names)
+    everything = b"".join([*texts, *map(Path.read_bytes, tmp_path.glob("book/*"))]).decode()
+    assert "hybridcap_tools." not in everything and "import hybridcap_tools" not in everything
+    for path in CHAPTERS:
+        solutions, hidden = secrets_of(nbformat.read(path, 4))
+        telling = [secret for secret in solutions + hidden if len(secret.strip()) > 60]
+        assert not [secret for secret in telling if secret in everything]
 
 
-@pytest.mark.parametrize("published", [True, False])
-def test_the_first_cell_installs_that_revision_or_says_that_it_cannot(
-    monkeypatch, capsys, published
-):
-    def pip(command, **_):
-        asked.append(command[-1])
-        return subprocess.CompletedProcess(command, int("@" in command[-1] and not published))
-
-    asked, cell = [], handout(nbformat.read(OWN, 4), "x", Addresses("R")).cells[1].source
-    monkeypatch.setattr("hybridcap_utils.student.prepare", lambda: None)
-    monkeypatch.setattr("importlib.util.find_spec", lambda _: None)
-    monkeypatch.setattr(subprocess, "run", pip)
-    exec(cell, {})
-    pinned = f"git+R@{revision()[0]}"
-    assert asked == ([pinned] if published else [pinned, "git+R"])
-    assert ("Tell your instructor" in capsys.readouterr().out) is not published
+def test_a_folder_takes_more_notebooks_but_not_another_package(tmp_path):
+    for chapter in ("01", "02"):
+        assign([chapter], tmp_path, None, None, None)
+    (tmp_path / "lessons.zip").write_text("last term's")
+    with pytest.raises(HybridcapError, match=r"another lessons\.zip"):
+        assign(["03"], tmp_path, None, None, None)
+    assert len(list(tmp_path.glob("*.ipynb"))) == 2
 
 
 def test_links_lead_to_the_site_or_to_a_notebook_that_is_there():

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
 from zipfile import ZipFile
@@ -10,12 +11,16 @@ from zipfile import ZipFile
 import nbclient
 import nbformat
 import pytest
-from PIL import Image
+import yaml
+from PIL import ExifTags, Image
+from PIL.PngImagePlugin import PngInfo
 from tools.classroom import BOOK, cell_named, hand_in
 
 from hybridcap_tools.assigning.assign import assign
 from hybridcap_tools.assigning.handout import Addresses, addresses_of, handout
-from hybridcap_tools.assigning.materials import write_thumbnails
+from hybridcap_tools.assigning.lessons import lessons_zip
+from hybridcap_tools.assigning.materials import pack, write_thumbnails
+from hybridcap_tools.assigning.needs import needs_of
 from hybridcap_tools.notebooks.kernel import this_python
 from hybridcap_utils import HybridcapError, student
 from hybridcap_utils.course import PROFILES
@@ -23,6 +28,8 @@ from hybridcap_utils.course.overrides import choose_profile
 from hybridcap_utils.course.waiting import MINUTES, forecast
 from hybridcap_utils.data import read_corpus
 from hybridcap_utils.data.scenes import write_scenes
+from hybridcap_utils.features import hub
+from hybridcap_utils.files import file_digest
 from hybridcap_utils.home import home
 
 SOURCE = nbformat.read(BOOK / "notebooks" / "07_logistic_selector.ipynb", 4)
@@ -104,35 +111,44 @@ def test_whatever_lies_in_drive_mounts_it(tmp_path, mounted):
         student.prepare("07", "flickr8k", None, tmp_path.parent / "elsewhere", True)
 
 
-def test_the_address_comes_from_the_configuration_and_stays_text(tmp_path):
-    address = 'https://example.org/a"b\\'
-    (tmp_path / "_config.yml").write_text(f"repository:\n  url: '{address}/'\nhtml:\n")
-    exec(first_cell(handout(SOURCE, "07", addresses_of(tmp_path), profile="flickr8k")), names := {})
-    assert names["REPOSITORY"] == address
-
-
-@pytest.mark.slow
-@pytest.mark.weekly
-def test_the_first_cell_installs_the_package_from_a_git_address(tmp_path):
-    """The new environment sees our libraries, as Colab's has its own, but not hybridcap."""
-    source, python = tmp_path / "source", tmp_path / "colab" / "bin" / "python"
-    shutil.copytree(BOOK, source, ignore=shutil.ignore_patterns(".*", "__pycache__"))
-    who = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
-    for words in (["init"], ["add", "."], [*who, "commit", "-m", "All"]):
-        subprocess.run(["git", *words], cwd=source, check=True, capture_output=True)
+@pytest.fixture(scope="module")
+def colab(tmp_path_factory):
+    """Runs code in an environment that has our libraries, as Colab has its own, but not us."""
+    python = tmp_path_factory.mktemp("colab") / "bin" / "python"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", python.parents[1]], check=True)
     [theirs] = python.parents[1].glob("lib/*/site-packages")
     for library in Path(nbformat.__file__).parents[1].iterdir():
-        if not any(name in library.name for name in ("hybridcap", "pooch", "nbgrader")):
+        if not any(name in library.name for name in ("hybridcap", "nbgrader")):
             (theirs / library.name).symlink_to(library)
 
-    cell = first_cell(handout(SOURCE, "07", Addresses(source.as_uri())))
-    cell += "\nimport hybridcap_utils, pooch\nprint(hybridcap_utils.__file__)"
-    result = subprocess.run([python, "-c", cell], cwd=tmp_path, capture_output=True, text=True)
-    assert "Still to do: encoding the pictures with small-cnn, training nic" in result.stdout, (
-        result.stderr
-    )
-    assert str(theirs / "hybridcap_utils") in result.stdout and not [*theirs.glob("nbgrader*")]
+    def run(code, folder):
+        result = subprocess.run([python, "-Ic", code], cwd=folder, capture_output=True, text=True)
+        return result.stdout + result.stderr
+
+    return run
+
+
+@pytest.mark.slow
+def test_the_assigned_folder_is_all_that_a_student_needs(colab, tmp_path):
+    assign(["07"], tmp_path, None, None, None)
+    cell = first_cell(nbformat.read(tmp_path / "07_logistic_selector.ipynb", 4))
+    look = "print('tools:', importlib.util.find_spec('hybridcap_tools'))"
+    said = colab(f"{cell}\n{cell}\n{look}", tmp_path)
+    assert said.count("Still to do: encoding the pictures with small-cnn, training nic") == 2
+    assert "tools: None" in said
+    (tmp_path / "lessons.zip").unlink()
+    assert "OSError: Put lessons.zip beside this notebook" in colab(cell, tmp_path)
+
+
+@pytest.mark.slow
+def test_a_sites_download_fetches_the_package_from_that_site(colab, tmp_path):
+    site = tmp_path / "a\"b'c"
+    (site / "downloads").mkdir(parents=True)
+    (site / "downloads" / "lessons.zip").write_bytes(lessons_zip())
+    config = yaml.safe_dump({"html": {"baseurl": f"file://{site}/"}, "repository": None})
+    (tmp_path / "_config.yml").write_text(config)
+    cell = first_cell(handout(SOURCE, "07", addresses_of(tmp_path), published=True))
+    assert "Still to do" in colab(cell, tmp_path)
 
 
 def test_thumbnails_keep_the_splits_the_captions_and_the_shape(tmp_path):
@@ -148,19 +164,73 @@ def test_thumbnails_keep_the_splits_the_captions_and_the_shape(tmp_path):
     assert Image.open(after.test.paths[0]).size == (336, 224)
 
 
+def test_thumbnails_hold_nothing_but_pixels(tmp_path):
+    write_scenes(tmp_path / "data", [20, 5, 5])
+    corpus, exif, text = read_corpus(tmp_path / "data"), Image.Exif(), PngInfo()
+    exif[ExifTags.Base.Artist] = "SECRET"
+    text.add_text("comment", "SECRET")
+    metadata = {"exif": exif, "comment": "SECRET", "xmp": b"SECRET", "pnginfo": text}
+    for number, (side, kind) in enumerate(product((50, 500), ("JPEG", "PNG", "WEBP"))):
+        path = corpus.train.paths[number]
+        Image.new("RGB", (side, side), (number, 0, 0)).save(path, kind, **metadata)
+        path.write_bytes(path.read_bytes() + b"SECRET video")
+    write_thumbnails(corpus, tmp_path / "small")
+    photos = list((tmp_path / "small").rglob("*.png"))
+    assert len(photos) == 30 and not any(b"SECRET" in photo.read_bytes() for photo in photos)
+
+
+def own_lesson(folder, lesson):
+    """An instructor's notebook with this lesson above its exercise, and some data."""
+    source = nbformat.read(BOOK / "book" / "my_assignment.ipynb", 4)
+    parameters = 'PROFILE = "quick"\nDATA = None\nWORK = None'
+    source.cells[1:1] = map(nbformat.v4.new_code_cell, (parameters, lesson))
+    source.cells[1].metadata.tags = ["parameters"]
+    hand_in(folder / "mine.ipynb", source)
+    write_scenes(folder / "data", [40, 10, 10])
+    return source
+
+
+@pytest.mark.slow
+def test_weights_that_python_never_opens_are_packed(tiny_run, tmp_path, monkeypatch, capsys):
+    """A stand-in for SigLIP's tokenizer lies in a hub cache of this test's own."""
+    commit = hub.PINNED[hub.SIGLIP]["commit"]
+    name = f"models--{hub.SIGLIP.replace('/', '--')}/snapshots/{commit}/{hub.TOKENIZER}"
+    (tmp_path / name).parent.mkdir(parents=True)
+    (tmp_path / name).write_text("{}")
+    digest = file_digest(tmp_path / name)
+    monkeypatch.setenv(hub.HUB_VARIABLE, str(tmp_path))
+    monkeypatch.setitem(hub.PINNED[hub.SIGLIP], hub.TOKENIZER, digest)
+    lesson = (
+        "from hybridcap_utils.features import hub\n"
+        f"hub.PINNED[hub.SIGLIP][hub.TOKENIZER] = {digest!r}\n"
+        "hub.hub_file(hub.SIGLIP, hub.TOKENIZER)\n"
+    )
+    source = own_lesson(tmp_path, lesson)
+    needs = needs_of(source, "mine", tiny_run, tmp_path / "data")
+    pack(tiny_run, tmp_path / "data", needs, tmp_path / "materials.zip")
+    with ZipFile(tmp_path / "materials.zip") as archive:
+        assert archive.read(f"hub/{name}") == b"{}"
+    student.prepare(materials=tmp_path / "materials.zip")
+    assert "Nothing needs a network" in capsys.readouterr().out
+
+    source.cells[2].source += "import socket\nsocket.getaddrinfo('127.0.0.1', None)"
+    needs = needs_of(source, "mine", tiny_run, tmp_path / "data")
+    pack(tiny_run, tmp_path / "data", needs, tmp_path / "materials.zip")
+    student.prepare(materials=tmp_path / "materials.zip")
+    assert "network" not in capsys.readouterr().out
+
+
 @pytest.mark.slow
 def test_moved_materials_need_no_data_and_make_nothing(tmp_path, tiny_settings, monkeypatch):
-    source = nbformat.read(BOOK / "book" / "my_assignment.ipynb", 4)
-    settings = f'PROFILE = "quick"\nDATA = None\nWORK = None\nSETTINGS = {tiny_settings}'
     lesson = (
-        "from hybridcap_utils.course import start\nrun = start(PROFILE, DATA, WORK, SETTINGS)\n"
+        "from hybridcap_utils.course import start\n"
+        f"run = start(PROFILE, DATA, WORK, {tiny_settings})\n"
         "print(run.captions('nic', 'test'), run.features('knn', 'validation').sum())"
     )
-    source.cells[1:1] = map(nbformat.v4.new_code_cell, (settings, lesson))
-    source.cells[1].metadata.tags = ["parameters"]
-    hand_in(tmp_path / "mine.ipynb", source)
-    write_scenes(tmp_path / "data", [40, 10, 10])
+    own_lesson(tmp_path, lesson)
     assign([str(tmp_path / "mine.ipynb")], tmp_path / "out", "quick", tmp_path / "data", None)
+    instructors = home() / "workspaces" / "quick"
+    assert {path.name for path in instructors.iterdir()} <= {"workspace.json", "private", "locks"}
 
     moved = (tmp_path / "out").rename(tmp_path / "moved here")
     for folder in (tmp_path / "data", home()):

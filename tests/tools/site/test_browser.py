@@ -21,6 +21,8 @@ def site(tmp_path):
     (tmp_path / "site" / "index.html").write_text("front")
     (tmp_path / "site" / "main.js").write_text("script")
     (tmp_path / "answers.txt").write_text("hidden tests")
+    (tmp_path / "private" / "explore").mkdir(parents=True)
+    (tmp_path / "private" / "explore" / "results.js").write_text("every photo")
     return tmp_path / "site"
 
 
@@ -37,15 +39,17 @@ def test_serve_gives_the_site_and_nothing_beside_it(site):
             assert get("/").read() == b"front"
             assert get("/main.js").headers["Content-Type"] == "text/javascript"
             assert get("/../answers.txt").status == 404
+            assert get("/explore/results.js").read() == b"every photo"
+            assert get("/explore/../../answers.txt").status == 404
         finally:
             server.terminate()
 
 
 def test_it_listens_on_loopback_and_names_a_taken_port_or_a_missing_book(site):
-    with site_server(site, 0) as first:
+    with site_server(site.parent, 0) as first:
         assert first.socket.getsockname()[0] == "127.0.0.1"
         with pytest.raises(HybridcapError, match="--port"):
-            site_server(site, first.server_port)
+            site_server(site.parent, first.server_port)
     with pytest.raises(HybridcapError, match="No book is at"):
         site_server(site / "absent", 0)
 

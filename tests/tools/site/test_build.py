@@ -292,10 +292,31 @@ def test_a_site_without_solutions_has_them_in_no_file_and_stays_so(hybridcap, bo
     notebook.cells += own.cells[1:]
     notebook.cells[-1].source = notebook.cells[-1].source.replace("Random", "An aardvark's")
     nbformat.write(notebook, path)
+    nbformat.write(notebook, book / "book" / "mine.ipynb")
+    (book / "book" / "preface.md").write_text("# Preface\n\n{download}`Mine <mine.ipynb>`\n")
+    (book / "_config.yml").write_text(
+        (book / "_config.yml").read_text() + "only_build_toc_files: true"
+    )
     assert leaks("--no-solutions") == leaks() == set()
     assert {"01_one.html", "searchindex.js"} <= leaks("--solutions")
     colab = "https://colab.research.google.com/github/a/b/blob/colab/01_one.ipynb"
     assert colab in (book / "work/site/notebooks/01_one.html").read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_what_shows_the_readers_own_files_is_served_and_never_in_the_site(hybridcap, book):
+    def build(*words):
+        result = hybridcap("build", "--work", "work", *SMALL, *words, "1", cwd=book)
+        assert result.returncode == 0, result.stderr
+        files = [file for file in (book / "work" / "site").rglob("*") if file.is_file()]
+        assert not [file for file in files if b"aardvark" in file.read_bytes()]
+        return Path(result.stdout.removeprefix("The book is at ").strip()).parent
+
+    (book / "mine.txt").write_text("aardvark")
+    write_chapter(book, "01_one", "print(open(SIGN).read() if SIGN.endswith('txt') else 'ours')")
+    shown = build("-p", "SIGN", book / "mine.txt")
+    assert "aardvark" in (shown / "notebooks" / "01_one.html").read_text("utf-8")
+    assert build("-p", "SIGN", "none") == book / "work" / "site" and not shown.exists()
 
 
 def test_init_writes_the_sources_and_overwrites_nothing(hybridcap, tmp_path):

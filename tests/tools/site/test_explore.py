@@ -33,9 +33,9 @@ def save(work, system, captions):
     write_json(work / "captions" / f"{system}.test.json", rows)
 
 
-def results(photos, work):
+def results(photos, work, folder="private"):
     write_results(photos, systems_of(QUICK), work)
-    script = (work / "site" / "explore" / "results.js").read_text()
+    script = (work / folder / "explore" / "results.js").read_text()
     return json.loads(script.partition("=")[2].rstrip(";\n"))
 
 
@@ -54,9 +54,20 @@ def test_each_photo_has_its_own_picture_captions_and_coco_scores(photos, sentenc
         assert photo["references"] == references[photo["name"]]
         assert photo["captions"]["nic"]["text"] == captions[photo["name"]]
         assert photo["captions"]["nic"]["score"] == pytest.approx(100 * scores[number], abs=0.051)
-        picture = Image.open(tmp_path / "site" / "explore" / photo["file"])
+        picture = Image.open(tmp_path / "private" / "explore" / photo["file"])
         assert picture.size == (320, 240)
         assert picture.getpixel((9, 9))[0] == pytest.approx(40 * number, abs=3)
+
+
+def test_the_site_holds_only_a_sample(photos, sentence, tmp_path, monkeypatch):
+    save(tmp_path, "nic", {name: sentence() for name in photos.names})
+    whole = results(photos, tmp_path)["photos"]
+    monkeypatch.setattr("hybridcap_tools.site.explore.SAMPLE", 2)
+    found = results(photos, tmp_path, "site")
+    assert (found["total"], len(found["photos"])) == (6, 2)
+    assert all(photo in whole for photo in found["photos"])
+    published = {file.name for file in (tmp_path / "site").rglob("*.*")}
+    assert published == {"results.js", *(photo["file"] for photo in found["photos"])}
 
 
 def test_captions_that_do_not_fit_are_left_out_with_a_note(photos, tmp_path, capsys):

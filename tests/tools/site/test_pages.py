@@ -101,6 +101,13 @@ def test_a_chapter_that_is_given_the_readers_photos_always_runs():
     assert not page(PHOTOS=os.path.abspath("linked")).reuse_outputs()
 
 
+def test_a_page_with_the_readers_photos_is_not_public_wherever_it_lies():
+    executed = pages.public_page(CHAPTER, Path("work/pages"))
+    executed.metadata.papermill = {"parameters": {"PHOTOS": os.path.abspath("since deleted")}}
+    nbformat.write(executed, "work/pages/01_one.ipynb")
+    assert pages.public_page(CHAPTER, Path("work/pages")) is None
+
+
 @pytest.mark.parametrize("text", ["", '{"cells": [', "[]", "{}", '{"nbformat": 4}', "\0" * 9])
 def test_a_damaged_page_is_named_and_not_used(text, capsys):
     edit("# Old", "# New")

@@ -108,3 +108,21 @@ def test_the_command_writes_every_deck_or_none(tmp_path, capsys):
     (written,) = out.iterdir()
     assert result.stdout == f"{written}\n" and "has changed since" in result.stderr
     assert "<code>flickr8k</code>" in written.read_text("utf-8")
+
+
+def test_a_deck_names_no_folder_and_replaces_another_only_if_asked(tmp_path):
+    said = new_output("stream", name="stdout", text=f"Saved in {tmp_path / 'models'}")
+    (source,), page = find_chapters(INSTALLED, ["4"]), chapter(code("output", [said]))
+    page.metadata.papermill = {"parameters": {"WORK": str(tmp_path)}}
+    (tmp_path / "pages").mkdir()
+    nbformat.write(page, tmp_path / "pages" / source.name)
+    [written] = slides(["4"], tmp_path / "out", None, tmp_path)
+    assert "Saved in path/to/work" in written.read_text("utf-8")
+    assert slides(["4"], tmp_path / "out", None, tmp_path) == [written]
+
+    written.write_text("my edits")
+    with pytest.raises(HybridcapError, match="--replace"):
+        slides(["4"], tmp_path / "out", None, tmp_path)
+    assert written.read_text() == "my edits"
+    slides(["4"], tmp_path / "out", None, tmp_path, replace=True)
+    assert "Saved in" in written.read_text("utf-8")
