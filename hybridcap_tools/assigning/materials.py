@@ -71,8 +71,8 @@ def pack(run: Run, data: Path, needs: Needs, target: Path) -> None:
             features.add(file)
             files[Path("work", file.parent.relative_to(work), ABOUT)] = file.parent / ABOUT
             folders.add(file.parent)
-    for repository, name in needs.hub_files:
-        file = hub_file(repository, name)
+    for repository, part in needs.hub_files:
+        file = hub_file(repository, part)
         files[Path("hub", *file.parts[-4:])] = file  # the repository, snapshots, commit and name
 
     digests = [digest for split in SPLITS for digest in run.corpus[split].digests]

@@ -48,7 +48,7 @@ def _lines(figures: object, path: tuple[str, ...] = ()) -> dict[str, str]:
     if not isinstance(figures, Mapping):
         text = f"{figures:.2f}" if isinstance(figures, float | Interval) else str(figures)
         return {", ".join(path): text}
-    lines = {}
+    lines: dict[str, str] = {}
     for name, part in figures.items():
         if name != "curves":
             lines |= _lines(part, (*path, str(name)))

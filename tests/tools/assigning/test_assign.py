@@ -139,7 +139,7 @@ def test_links_lead_to_the_site_or_to_a_notebook_that_is_there():
         "[b](S/notebooks/03_nic.html)",
         "[c](05_x.ipynb)",
     ]
-    assert text_of(handout(source, "x", Addresses())) == "a b c [d](https://x.org/a.md)"
+    assert handout(source, "x", Addresses()).cells[0].source == "a b c [d](https://x.org/a.md)"
 
 
 def test_without_a_site_every_link_leads_to_a_file_in_the_folder(tmp_path):
