@@ -80,7 +80,7 @@ def cases_of(
     return [(arguments, function(*deepcopy(arguments))) for arguments in drawn]
 
 
-_hidden_cases: Callable[..., Cases] = cases_of  # the grader replaces it: see tools/solutions.py
+_hidden_cases: Callable[..., Cases] = cases_of  # the grader replaces it
 
 
 def passed(exercise: str) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import hybridcap_utils  # noqa: F401  (it sets TensorFlow's variables, so it must come first)
+from hybridcap_tools.grading import runner
 
 # A whole run in seconds: few scenes, an untrained CNN and narrow models.
 TINY = {
@@ -33,6 +34,26 @@ def own_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HYBRIDCAP_HOME", str(tmp_path_factory.mktemp("home")))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def has_sandbox():
+    """On a machine that has none, such as a Mac, the tests grade their own notebooks without."""
+    if not runner.why_no_sandbox():
+        yield True
+        return
+    with pytest.MonkeyPatch.context() as patch:
+        grading = "hybridcap_tools.grading"
+        patch.setattr(f"{grading}.grade.require_sandbox", lambda: None)
+        patch.setattr(f"{grading}.marking.fresh_python", lambda _: runner.fresh_python(False))
+        yield False
+
+
+@pytest.fixture
+def needs_sandbox(has_sandbox):
+    if not has_sandbox:
+        assert not os.environ.get("CI"), runner.why_no_sandbox()
+        pytest.skip(f"There is no sandbox: {runner.why_no_sandbox()}")
+
+
 @pytest.fixture
 def random():
     return np.random.default_rng(0)
@@ -44,10 +65,12 @@ def tiny_settings():
 
 
 @pytest.fixture(scope="session")
-def hybridcap():
+def hybridcap(has_sandbox):
     """Run the command in a new process, as a reader would."""
 
     def run(*words, cwd=None):
+        if words[:1] == ("grade",) and not has_sandbox:
+            words = (*words, "--no-sandbox")
         return subprocess.run(
             [sys.executable, "-m", "hybridcap_tools", *map(str, words)],
             capture_output=True,

@@ -7,11 +7,13 @@ from tempfile import TemporaryDirectory
 import nbformat
 
 from hybridcap_tools.assigning.handout import addresses_of, handout, pages_for
-from hybridcap_tools.assigning.keys import Key, keys_folder, own_seed, read_key
+from hybridcap_tools.assigning.keys import Key, give_seed, kept_keys, keys_folder, read_key
 from hybridcap_tools.assigning.lessons import LESSONS, lessons_zip
 from hybridcap_tools.assigning.materials import pack, write_thumbnails
 from hybridcap_tools.assigning.needs import Needs, needs_of
+from hybridcap_tools.grading.errors import FOREIGN, IN_THE_SANDBOX
 from hybridcap_tools.grading.marking import mark
+from hybridcap_tools.grading.runner import why_no_sandbox
 from hybridcap_tools.grading.submissions import cells_of
 from hybridcap_tools.notebooks.book import find_book, find_chapters, parameters_of
 from hybridcap_tools.notebooks.editions import is_check
@@ -29,11 +31,16 @@ MATERIALS = "materials.zip"
 
 
 def assign(
-    wanted: Sequence[str], out: Path, profile_name: str | None, data: Path | None, work: Path | None
+    wanted: Sequence[str],
+    out: Path,
+    profile_name: str | None,
+    data: Path | None,
+    work: Path | None,
+    sandboxed: bool = True,
 ) -> str:
     """Write the student edition of each chapter or notebook, and say what was written."""
     book, profile = find_book(), choose_profile(profile_name or "quick")
-    keys = {path: read_key(path, own_seed()) for path in _find_sources(book, wanted)}
+    keys = {path: read_key(path) for path in _find_sources(book, wanted)}
     with_run = [key for path, key in keys.items() if "PROFILE" in parameters_of(path)]
     materials = MATERIALS if with_run and (profile.source != "scenes" or data) else None
     names = [f"{key.name}.ipynb" for key in keys.values()]
@@ -42,9 +49,11 @@ def assign(
     _check_folder(out, [*names, materials] if materials else names)
 
     chapters = [chapter.resolve() for chapter in find_chapters(book)]
+    kept = kept_keys()
     for path, key in keys.items():
+        give_seed(key, kept)
         if path not in chapters:  # the book's own are tried by its tests
-            _try_out(key, path)
+            _try_out(key, path, sandboxed and not why_no_sandbox())  # its code is your own
     addresses = addresses_of(book)
     pages = {} if addresses.site else pages_for((k.handed_out for k in keys.values()), book, names)
     with written_together(out) as folder:
@@ -95,7 +104,7 @@ def _find_sources(book: Path, wanted: Sequence[str]) -> list[Path]:
     return list(dict.fromkeys(path.resolve() for path in paths))
 
 
-def _try_out(key: Key, path: Path) -> None:
+def _try_out(key: Key, path: Path, sandboxed: bool) -> None:
     """Make sure that the solution earns full marks, and an untouched notebook none."""
     if not key.solved:
         raise HybridcapError(f"{path} has no cell that is marked for nbgrader.")
@@ -104,15 +113,20 @@ def _try_out(key: Key, path: Path) -> None:
             raise HybridcapError(f"{path}: {name} is worth 0 points. Give it its points.")
     announce(f"Trying {path.name}, solved and untouched.")
     try:
-        solved = mark(cells_of(key.source), key, timeout=300)[0]
+        solved = mark(cells_of(key.source), key, timeout=300, sandboxed=sandboxed)[0]
     except HybridcapError as error:
-        raise HybridcapError(f"{path}: {error}") from None
+        raise HybridcapError(f"{path}: {error}{_advice(str(error), sandboxed)}") from None
     for check in solved:
         if not check.points:
-            raise HybridcapError(f"{path}: its own solution fails {check.name}. {check.comment}")
-    for check in mark(cells_of(key.handed_out), key, timeout=300)[0]:
+            fault = f"its own solution fails {check.name}. {check.comment}"
+            raise HybridcapError(f"{path}: {fault}{_advice(fault, sandboxed)}")
+    for check in mark(cells_of(key.handed_out), key, timeout=300, sandboxed=sandboxed)[0]:
         if check.points:
             raise HybridcapError(f"{path}: an untouched notebook passes {check.name}.")
+
+
+def _advice(fault: str, sandboxed: bool) -> str:
+    return f"\n{IN_THE_SANDBOX}" if sandboxed and FOREIGN.search(fault) else ""
 
 
 def _pack_for(

@@ -1,6 +1,9 @@
 """A key is the source of an assignment, with its answers. A copy of each is kept for grading."""
 
+import hmac
 import secrets
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import nbformat
@@ -19,8 +22,8 @@ class Key:
     """A source notebook, and the name that its student edition has, and the hidden cases' seed."""
 
     def __init__(self, name: str, source: NotebookNode, seed: int = 0) -> None:
-        self.seed = seed
-        self.name, self.source, self.version = name, source, version_of(source)
+        self.name, self.source, self.seed = name, source, seed
+        self.version = version_of(source)
         self.handed_out = without_answers(source)
         self.solved, self.blank = graded_cells(source), graded_cells(self.handed_out)
         self.given = {cell.source for cell in self.handed_out.cells if not is_solution(cell)}
@@ -28,30 +31,70 @@ class Key:
     def keep(self) -> None:
         """Store it, so that it can be graded even after its source has changed."""
         entry = {"format": FORMAT, "name": self.name, "seed": self.seed, "notebook": self.source}
-        write_json(keys_folder() / f"{self.name}-{self.version}.json", entry)
+        _write_private(keys_folder() / f"{self.name}-{self.version}.json", entry)
 
 
 def keys_folder() -> Path:
-    """Where the keys are kept, away from anything that is handed out."""
-    return home() / "keys"
+    """Where the keys are kept. Whoever made or copied it, only its owner can read it afterwards."""
+    folder = home() / "keys"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for path in (folder, *folder.iterdir()):
+        with suppress(FileNotFoundError):  # another command's temporary file
+            mode = path.stat().st_mode
+            if mode & 0o077:
+                path.chmod(mode & 0o700)
+    return folder
 
 
-def own_seed() -> int:
-    """This instructor's seed. It is drawn once, so that grading again gives the same marks."""
-    file = keys_folder() / "seed"
+def _write_private(file: Path, value: object) -> None:
+    write_json(file, value)
+    file.chmod(0o600)
+
+
+def give_seed(key: Key, kept: Sequence[Key]) -> None:
+    """Give a key the seed that it was `kept` with, or else one of its own, the same each time."""
+    for other in kept:
+        if (other.name, other.version) == (key.name, key.version):
+            key.seed = other.seed
+            return
+    # One seed tells nothing of the secret, and so nothing of another assignment's seed.
+    digest = hmac.digest(_secret().encode(), f"{key.name}-{key.version}".encode(), "sha256")
+    key.seed = int.from_bytes(digest[:16])
+
+
+def _secret() -> str:
+    """This instructor's. It is drawn once, so that grading again gives the same marks."""
+    file = keys_folder() / "secret"
     if not file.exists():
-        write_json(file, secrets.randbits(52))
-    if not isinstance(seed := read_json(file), int) or seed < 0:
-        raise HybridcapError(f"{file} should hold a whole number. Delete it to draw a new one.")
-    return seed
+        _write_private(file, secrets.token_hex(32))
+    try:
+        secret = read_json(file)
+    except HybridcapError:
+        secret = None
+    if not isinstance(secret, str) or not secret:
+        raise HybridcapError(f"{file} is damaged. Delete it to draw a new one.")
+    return secret
 
 
-def read_key(path: Path, seed: int = 0) -> Key:
-    """Read a source notebook, and refuse one that nbgrader would."""
+def keys_for_grading(sources: Sequence[Path], chapters: Sequence[Path]) -> list[Key]:
+    """The keys of these sources, then the kept ones, then the chapters', each with its seed."""
+    kept = kept_keys()
+    given, book = [read_key(path) for path in sources], [read_key(path) for path in chapters]
+    for key in given + book:
+        same_exercises = [other for other in kept if other.version == key.version]
+        if same_exercises and key.name not in {other.name for other in same_exercises}:
+            key.seed = same_exercises[0].seed  # it is a copy of that source, under another name
+        else:
+            give_seed(key, kept)
+    return [key for key in given + kept + book if key.solved]
+
+
+def read_key(path: Path) -> Key:
+    """Read a source notebook, and refuse one that nbgrader would. It has no seed yet."""
     content = read_json(path)
     try:
         nbformat.validate(content)
-        return Key(path.stem, nbformat.v4.to_notebook_json(content), seed)
+        return Key(path.stem, nbformat.v4.to_notebook_json(content))
     except HybridcapError as error:
         raise HybridcapError(f"{path}: {error}") from None
     except (nbformat.ValidationError, AttributeError, LookupError, TypeError):

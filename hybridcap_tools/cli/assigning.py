@@ -14,6 +14,10 @@ def assign(
     profile: Profile = None,
     data: Data = None,
     work: Work = None,
+    no_sandbox: Annotated[
+        bool,
+        Option("--no-sandbox", help="Accept a notebook that only `grade --no-sandbox` can run."),
+    ] = False,
 ) -> None:
     """Write student notebooks, without solutions, hidden tests or outputs.
 
@@ -22,4 +26,4 @@ def assign(
     """
     from hybridcap_tools.assigning.assign import assign as write_assignment
 
-    print(write_assignment(chapters or [], out, profile, data, work))
+    print(write_assignment(chapters or [], out, profile, data, work, not no_sandbox))

@@ -21,8 +21,11 @@ def grade(
     update: Annotated[
         bool, Option("--update", help="Regrade these students in DIR, and keep your marks.")
     ] = False,
+    no_sandbox: Annotated[
+        bool, Option("--no-sandbox", help="Run their code with your rights, files and network.")
+    ] = False,
 ) -> None:
-    """Grade students' notebooks. This runs their code, with your rights."""
+    """Grade students' notebooks. Their code runs in a sandbox."""
     from hybridcap_tools.grading.grade import grade as grade_class
 
-    print(grade_class(submissions, out, source or [], timeout, update))
+    print(grade_class(submissions, out, source or [], timeout, update, not no_sandbox))

@@ -8,11 +8,12 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile, gettempdir
 
-from hybridcap_tools.assigning.keys import Key, kept_keys, own_seed, read_key
+from hybridcap_tools.assigning.keys import Key, keys_for_grading
 from hybridcap_tools.grading.answers import written_answers
 from hybridcap_tools.grading.copies import Identified, best_result, identify
 from hybridcap_tools.grading.marking import mark
 from hybridcap_tools.grading.reports import OUTPUTS, Result, read_marks, write_reports
+from hybridcap_tools.grading.runner import require_sandbox
 from hybridcap_tools.grading.students import Student
 from hybridcap_tools.grading.uploads import Upload, is_named, read_download
 from hybridcap_tools.marks.regrade import merge
@@ -29,13 +30,18 @@ Marker = Callable[[Student, Key, Upload], Result]
 
 
 def grade(
-    submissions: Path, out: Path, sources: Sequence[Path], timeout: int, update: bool = False
+    submissions: Path,
+    out: Path,
+    sources: Sequence[Path],
+    timeout: int,
+    update: bool = False,
+    sandboxed: bool = True,
 ) -> str:
     """Grade a class, write the reports, and sum them up."""
+    if sandboxed:
+        require_sandbox()
     _check_out(out, submissions, update)
-    read = partial(read_key, seed=own_seed())
-    keys = [*map(read, sources), *kept_keys(), *map(read, find_chapters(find_book()))]
-    keys = [key for key in keys if key.solved]
+    keys = keys_for_grading(sources, find_chapters(find_book()))
     uploads, strays = read_download(submissions, {key.name for key in keys})
     work = {student: [identify(file, keys) for file in files] for student, files in uploads.items()}
     if not any(file.key for files in work.values() for file in files):
@@ -47,7 +53,7 @@ def grade(
         )
 
     with naming_a_full_disk(Path(gettempdir())):
-        results = _results(work, keys, partial(_marked, timeout=timeout))
+        results = _results(work, keys, partial(_marked, timeout=timeout, sandboxed=sandboxed))
         if update:
             with TemporaryDirectory() as fresh:
                 lines = [write_reports(results, Path(fresh)), merge(Path(fresh), out)]
@@ -116,9 +122,9 @@ def _check_room() -> None:
         file.write(bytes(LEAST_ROOM))
 
 
-def _marked(student: Student, key: Key, upload: Upload, timeout: int) -> Result:
+def _marked(student: Student, key: Key, upload: Upload, timeout: int, sandboxed: bool) -> Result:
     cells = upload.cells or ()
-    checks, troubles = mark(cells, key, timeout)
+    checks, troubles = mark(cells, key, timeout, sandboxed)
     answers, stray_text = written_answers(cells, key)
     if any(os.strerror(number) in check.comment for check in checks for number in NO_ROOM):
         troubles["disk full"] = "It had no room for a file that it wrote."

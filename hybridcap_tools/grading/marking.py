@@ -1,53 +1,32 @@
-"""Running one student's code against the key's checks, with nbgrader."""
+"""Running one student's code against the key's checks.
+
+The points come from a run with the hidden tests, in which the code can see the solutions. So no
+text of that run reaches the student. Their comments come from a second run, which is given nothing
+but what was handed out.
+"""
 
 import re
-import subprocess
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cache
-from tempfile import TemporaryDirectory
-from textwrap import shorten
 from typing import NamedTuple
 
-from nbclient.exceptions import CellTimeoutError, DeadKernelError
-from nbformat import NotebookNode
-from nbformat.v4 import new_code_cell, new_notebook
-from nbgrader.preprocessors import Execute
-
 from hybridcap_tools.assigning.keys import Key
-from hybridcap_tools.grading.script import attempts, places_of, same, script_of
+from hybridcap_tools.grading.errors import FOREIGN, NEWER, NOT_ATTEMPTED, THIS_PYTHON
+from hybridcap_tools.grading.runner import CRASHED, TIMED_OUT, Stopped, fresh_python
+from hybridcap_tools.grading.script import Script, Step, attempts, places_of, same, script_of
 from hybridcap_tools.grading.solutions import uses_the_solution
 from hybridcap_tools.grading.submissions import Cell, cells_of
-from hybridcap_tools.notebooks.editions import SILENT, is_check
-from hybridcap_tools.notebooks.kernel import this_python, using_threads
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_tools.notebooks.editions import is_check
 
 MOST_STOPS = 6  # a notebook that hangs or crashes this often is given up
-LOADING_SECONDS = 600  # for the imports, of which TensorFlow's can take minutes on a busy machine
-# An endless loop must not fill the grader's memory, with what it prints or with what it keeps.
-PREAMBLE = """\
-import os, sys
-sys.stdout = sys.stderr = open(os.devnull, "w", encoding="utf-8")
-get_ipython().display_pub.publish = lambda *_, **__: None
-exit = quit = sys.exit
-if sys.platform == "linux":
-    import resource
-    resource.setrlimit(resource.RLIMIT_DATA, (3 * 2**30, 3 * 2**30))"""
-OPTIONS = [
-    "--IPKernelApp.capture_fd_output=False",
-    "--InteractiveShell.ast_node_interactivity=none",
-    "--InteractiveShell.automagic=False",
-]
-NO_INSTALLING = {"PIP_NO_INDEX": "1", "PIP_DRY_RUN": "1"}
-# Errors that come of the student's machine or editor, and need not mean a wrong answer.
-FOREIGN = re.compile(
-    r"(?m)^(Import|ModuleNotFound|FileNotFound|URL|Connection|StdinNotImplemented|Tab)Error"
-    r"|^SyntaxError: invalid (non-printable )?character"
-)
-RIGHT, NOT_ATTEMPTED = "Right.", "Not attempted."
+LOADING = -1  # the place of the imports, ahead of the steps
+RIGHT = "Right."
 HIDDEN_FAILED = "It passes the check that you saw, but fails on other inputs."
+GIVEN_UP = "Not run, because too many cells hung or crashed."
 STOPS = {
-    "timed out": "It ran out of time. The grader may have been busy. Does a loop ever end?",
-    "crashed": "Python stopped, or ran out of memory.",
+    TIMED_OUT: "It ran out of time. The grader may have been busy. Does a loop ever end?",
+    CRASHED: "Python stopped, ran out of memory, or wrote too much.",
 }
 
 
@@ -60,124 +39,158 @@ class Check(NamedTuple):
     comment: str
 
 
-def mark(cells: Sequence[Cell], key: Key, timeout: int) -> tuple[list[Check], dict[str, str]]:
-    """Each check's result, and each status that the instructor should know of, with its note."""
-    (steps, edited, left_out), stopped = script_of(cells, key), dict[int, str]()
-    checks = {i: name for i, (name, _) in enumerate(steps) if name and is_check(key.solved[name])}
-    recording, whole = _recording(key), [code for _, code in steps]
-    for place, name in checks.items() if recording else ():
-        whole[place] = [_call(f"replay({name!r})"), *whole[place]]
-    errors = _run(whole, timeout, stopped, recording)
-    shown = dict.fromkeys(errors, NOT_ATTEMPTED)
-    if any(errors[i] != NOT_ATTEMPTED for i in checks if i in errors):
-        # Comments come from a second run without the hidden tests, so that none can leak.
-        visible = [[key.blank[name].source] if name else code for name, code in steps]
-        shown = _run(visible, timeout, dict(stopped))
+@dataclass
+class Faults:
+    """What went wrong in a run, by the step's place."""
 
-    troubles, results, previous = {}, [], 0
-    if edited:
-        troubles["edited"] = f"Changed or deleted, and put back: {', '.join(edited)}."
-    for place, stop in stopped.items():
-        culprit = steps[place][0] or shorten(" ".join(steps[place][1]), 40) or "a cell"
-        troubles[stop] = f"{troubles.get(stop, f'{stop.capitalize()}:')} {culprit}."
-        shown[place] = STOPS[stop]
-    repeated = {name for name, count in attempts(cells, key).items() if count > 1}
-    passed_at_home = {name for name, place in places_of(cells, key).items() if cells[place].ran}
-    # A name is missing for an honest reason if its cell has a syntax error.
-    unparsed = str([steps[i] for i in errors if re.match("Syntax|Indentation", errors[i])])
-    for place, name in checks.items():
+    errors: dict[int, str] = field(default_factory=dict)
+    stops: dict[int, str] = field(default_factory=dict)  #: TIMED_OUT or CRASHED
+
+    def __contains__(self, place: int) -> bool:
+        return place in self.errors or place in self.stops
+
+    def comment(self, places: range) -> str:
+        """The messages of these steps, each once."""
+        failed = [place for place in places if place in self]
+        messages = [STOPS[self.stops[p]] if p in self.stops else self.errors[p] for p in failed]
+        return "\n".join(dict.fromkeys(messages))
+
+
+def mark(
+    cells: Sequence[Cell], key: Key, timeout: int, sandboxed: bool = True
+) -> tuple[list[Check], dict[str, str]]:
+    """Each check's result, and each status that the instructor should know of, with its note."""
+    script = script_of(cells, key)
+    exercises = _exercises(script.steps, key)
+    checks = {places[-1] for places in exercises.values()}
+    hidden = _run(script, timeout, sandboxed, {}, key)
+    shown = _without_hidden_tests(script, key, timeout, sandboxed, hidden, checks)
+
+    troubles = _stops(hidden, exercises)
+    if script.edited:
+        note = f"Changed or deleted, and put back: {', '.join(script.edited)}."
+        troubles = {"edited": note, **troubles}
+    results = []
+    for name, places in exercises.items():
         out_of = float(key.solved[name].metadata.nbgrader.points)
-        if place not in errors and place not in stopped:
+        if places[-1] not in hidden:
             results.append(Check(name, out_of, out_of, RIGHT))
-        else:
-            messages = [shown[i] for i in range(previous + 1, place + 1) if i in shown]
-            comment = "\n".join(dict.fromkeys(messages)) if place in shown else HIDDEN_FAILED
-            faults = "\n".join(errors.get(i, "") for i in range(previous + 1, place + 1))
-            undefined = set(re.findall(r"name '(\w+)' is not defined", faults))
-            if undefined & left_out:
-                troubles["needs the lesson"] = f"{name} uses a result of the lesson's cells."
-            elif FOREIGN.search(faults) or any(word not in unparsed for word in undefined):
-                troubles["not self-contained"] = f"{name} may need what does not run before it."
-            elif name in passed_at_home and shown.get(place) not in (None, NOT_ATTEMPTED):
-                troubles["not self-contained"] = f"{name} passed when the notebook was saved."
-            if twice := sorted(repeated & set(re.findall(r"\w+", key.solved[name].source))):
-                troubles["defined twice"] = f"Several cells define {', '.join(twice)}."
-            results.append(Check(name, 0.0, out_of, comment))
-        previous = place
-    hidden = [c for c in results if not same(key.solved[c.name].source, key.blank[c.name].source)]
-    if hidden and not checks.keys() & shown and not any(c.comment == RIGHT for c in hidden):
+            continue
+        comment = shown.comment(places) if places[-1] in shown else HIDDEN_FAILED
+        results.append(Check(name, 0.0, out_of, comment))
+        troubles |= _doubts(cells, key, script, places, hidden, shown)
+
+    with_hidden_tests = [
+        n for n in exercises if not same(key.solved[n].source, key.blank[n].source)
+    ]
+    all_hidden_fail = all(exercises[name][-1] in hidden for name in with_hidden_tests)
+    if with_hidden_tests and all_hidden_fail and not any(place in shown for place in checks):
         troubles["visible only"] = "Every visible check passes, and none with hidden tests."
     return results, troubles
 
 
-@cache
-def _recording(key: Key) -> str:
-    """Code that records the solutions' results, if any check is to be compared with them."""
-    if not any(uses_the_solution(cell.source) for cell in key.solved.values()):
-        return ""
-    checks = {name for name, cell in key.solved.items() if is_check(cell)}
-    steps = [
-        (n if n in checks else "", code) for n, code in script_of(cells_of(key.source), key)[0]
-    ]
-    while steps and not steps[-1][0]:
-        steps.pop()
-    return _call(f"record({steps!r}, {key.seed})")
-
-
-def _call(code: str) -> str:
-    """A line that calls a function of solutions.py, and leaves no name behind."""
-    return f"exec({f'from hybridcap_tools.grading import solutions; solutions.{code}'!r}, {{}})"
+def _exercises(steps: Sequence[Step], key: Key) -> dict[str, range]:
+    """For each check, the places of the steps since the check before it. Its own is the last."""
+    exercises, first = {}, 0
+    for place, step in enumerate(steps):
+        if step.name and is_check(key.solved[step.name]):
+            exercises[step.name] = range(first, place + 1)
+            first = place + 1
+    return exercises
 
 
 def _run(
-    steps: Sequence[list[str]], timeout: int, stopped: dict[int, str], first: str = ""
-) -> dict[int, str]:
-    """Each failing step's error. One that hangs or crashes joins `stopped`, and we start again."""
-    while len(stopped) < MOST_STOPS:
-        codes = [_one_by_one([] if i in stopped else pieces) for i, pieces in enumerate(steps)]
-        notebook = new_notebook(cells=[*map(new_code_cell, [f"{PREAMBLE}\n{first}", *codes])])
-        for cell in notebook.cells[:2]:
-            cell.metadata.timeout = max(timeout, LOADING_SECONDS)
-        runner = Execute(
-            timeout_func=lambda cell: cell.metadata.get("timeout", timeout),
-            iopub_timeout=60,
-            extra_arguments=list(OPTIONS),
-            interrupt_on_timeout=False,  # a loop can swallow an interrupt, so the kernel is killed
-            shutdown_kernel="immediate",
-            startup_timeout=180,
-            skip_cells_with_tag="",
-            kernel_manager_class=this_python(using_threads(1) | NO_INSTALLING, subprocess.DEVNULL),
-            log=SILENT,
-        )
-        try:
-            with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-                runner.preprocess(notebook, {"metadata": {"path": folder}})
-        except (CellTimeoutError, DeadKernelError) as error:
-            if (place := runner.code_cells_executed - 2) < 0:  # before any of the student's code
-                raise
-            stopped[place] = "timed out" if isinstance(error, CellTimeoutError) else "crashed"
-            continue
-        for output in notebook.cells[0].outputs if first else ():
-            if output.output_type == "error":
-                raise HybridcapError(output.evalue)
-        errors = {}
-        for place, cell in enumerate(notebook.cells[1:]):
-            if raised := [output for output in cell.outputs if output.output_type == "error"]:
-                errors[place] = "\n".join(dict.fromkeys(map(_message, raised)))[:2000]
-            if any(output.ename == "MemoryError" for output in raised):
-                stopped[place] = "crashed"
-        return errors
-    return dict.fromkeys(range(len(steps)), "Not run, because too many cells hung or crashed.")
+    script: Script, timeout: int, sandboxed: bool, skipped: dict[int, str], key: Key | None = None
+) -> Faults:
+    """Run the steps, against the solutions of any `key`. After a stop, start again without it."""
+    stops = dict(skipped)
+    while len(stops) < MOST_STOPS:
+        errors, place = {}, LOADING
+        with fresh_python(sandboxed) as python:
+            if key and _solved_steps(key):
+                python.record(_solved_steps(key), key.seed)
+            try:
+                if LOADING not in stops:
+                    python.load(script.imports)
+                for place, step in enumerate(script.steps):
+                    if place not in stops:
+                        errors[place] = python.run(step.name, step.pieces, timeout)
+            except Stopped as stop:
+                stops[place] = str(stop)
+                continue
+        for place, error in errors.items():
+            if re.search(r"(?m)^MemoryError", error):
+                stops[place] = CRASHED
+        return Faults({place: error for place, error in errors.items() if error}, stops)
+    return Faults(dict.fromkeys(range(len(script.steps)), GIVEN_UP), stops)
 
 
-def _one_by_one(pieces: list[str]) -> str:
-    """A cell that goes on past a failing piece, such as a line that works only on Colab."""
-    if len(pieces) == 1 and pieces[0].strip():
-        return pieces[0]
-    return f"for _piece in {pieces!r}: get_ipython().run_cell(_piece)"
+@cache
+def _solved_steps(key: Key) -> list[Step]:
+    """The solved notebook, with only its checks named, if any check compares with the solution."""
+    if not any(uses_the_solution(cell.source) for cell in key.solved.values()):
+        return []
+    steps = script_of(cells_of(key.source), key).steps
+    checks = _exercises(steps, key)
+    return [step if step.name in checks else Step("", step.pieces) for step in steps]
 
 
-def _message(error: NotebookNode) -> str:
-    if error.ename == "NotImplementedError":
-        return NOT_ATTEMPTED
-    return f"{error.ename}: {error.evalue}".removeprefix("WrongAnswer: ")
+def _without_hidden_tests(
+    script: Script, key: Key, timeout: int, sandboxed: bool, hidden: Faults, checks: set[int]
+) -> Faults:
+    """The faults that the student may read."""
+    # Code that stops at cells of its choice could spell out what it saw. So the second run learns
+    # only of the checks that stopped and of the first stop, which spares it the usual wait.
+    stops = {place: stop for place, stop in hidden.stops.items() if place in checks}
+    stops.update(list(hidden.stops.items())[:1])
+    if len(hidden.stops) >= MOST_STOPS and GIVEN_UP in hidden.errors.values():
+        return Faults(dict.fromkeys(checks, GIVEN_UP), stops)
+    errors = {place: error for place, error in hidden.errors.items() if place in checks}
+    if all(error == NOT_ATTEMPTED for error in errors.values()):
+        return Faults(errors, stops)
+    steps = [Step(s.name, [key.blank[s.name].source]) if s.name else s for s in script.steps]
+    return _run(script._replace(steps=steps), timeout, sandboxed, stops)
+
+
+def _stops(hidden: Faults, exercises: dict[str, range]) -> dict[str, str]:
+    """A note for each kind of stop. It names only checks, since the student reads it too."""
+    culprits: dict[str, list[str]] = {}
+    for place, stop in sorted(hidden.stops.items()):
+        name = next(name for name, places in exercises.items() if place <= places[-1])
+        is_the_check = place == exercises[name][-1]
+        culprits.setdefault(stop, []).append(name if is_the_check else f"a cell above {name}")
+    return {
+        stop: f"{stop.capitalize()}: {', '.join(dict.fromkeys(names))}."
+        for stop, names in culprits.items()
+    }
+
+
+def _doubts(
+    cells: Sequence[Cell], key: Key, script: Script, places: range, hidden: Faults, shown: Faults
+) -> dict[str, str]:
+    """The reasons why the failure of the check that ends these places may be no wrong answer."""
+    check = places[-1]
+    name = script.steps[check].name
+    errors = "\n".join(hidden.errors.get(place, "") for place in places)
+    undefined = set(re.findall(r"name '(\w+)' is not defined", errors))
+    # A name is missing for an honest reason if its cell has a syntax error.
+    unparsed = [p for p, error in hidden.errors.items() if re.match("Syntax|Indentation", error)]
+    unparsed_code = "\n".join(piece for p in unparsed for piece in script.steps[p].pieces)
+    copy = places_of(cells, key).get(name)
+    passed_at_home = copy is not None and cells[copy].ran
+    fails_visibly = check in shown.stops or shown.errors.get(check) not in (None, NOT_ATTEMPTED)
+
+    doubts = {}
+    if any(NEWER.search(error) for place, error in hidden.errors.items() if place <= check):
+        doubts["newer Python"] = f"{name} may need a later Python than the grader's {THIS_PYTHON}."
+    elif undefined & script.left_out:
+        doubts["needs the lesson"] = f"{name} uses a result of the lesson's cells."
+    elif FOREIGN.search(errors) or any(word not in unparsed_code for word in undefined):
+        doubts["not self-contained"] = f"{name} may need what does not run before it."
+    elif passed_at_home and fails_visibly:
+        doubts["not self-contained"] = f"{name} passed when the notebook was saved."
+    repeated = {word for word, count in attempts(cells, key).items() if count > 1}
+    twice = sorted(repeated & set(re.findall(r"\w+", key.solved[name].source)))
+    if twice:
+        doubts["defined twice"] = f"Several cells define {', '.join(twice)}."
+    return doubts

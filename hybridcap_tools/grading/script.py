@@ -2,29 +2,45 @@
 
 import ast
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from IPython.core.inputtransformer2 import TransformerManager
 from nbgrader.utils import is_solution
 
 from hybridcap_tools.assigning.keys import Key
+from hybridcap_tools.grading.statements import IMPORTS, NOT_PYTHON, binds, imports_in, parse, reads
 from hybridcap_tools.grading.submissions import Cell
 from hybridcap_tools.notebooks.editions import has_tag, is_check
 
-IMPORTS = (ast.Import, ast.ImportFrom)
 DEFINITIONS = (*IMPORTS, ast.FunctionDef, ast.ClassDef, ast.Assign, ast.AnnAssign)
 CHECKS = "from hybridcap_utils.checks import "
 SET_UP = "hybridcap_utils.student"  # what a handout's first cell imports
-NOT_PYTHON = re.compile(r"(?m)^[ \t]*(%%\w|```|(pip3?|conda) +install ).*")
-MAGIC = re.compile(r"get_ipython\(\)\.\w+\((?!'time')")  # IPython makes this of !line and %line
-Step = tuple[str, list[str]]  # a cell's name in the key, or "", and the pieces of its code
+
+
+class Step(NamedTuple):
+    """One cell, as pieces of code that are run one by one."""
+
+    name: str  #: that of a locked cell in the key, and "" for any other
+    pieces: list[str]
+
+
+class Script(NamedTuple):
+    """What the grader runs of one notebook."""
+
+    steps: list[Step]
+    imports: list[str]  #: all that the steps hold, to be loaded ahead
+    edited: list[str]  #: the locked cells that were changed or deleted
+    left_out: set[str]  #: the names that only the slow lesson defines
 
 
 def same(first: str, second: str) -> bool:
     """Whether two cells differ only in blank lines and in spaces at the ends of lines."""
-    ours, theirs = ([x.rstrip() for x in text.split("\n") if x.strip()] for text in (first, second))
-    return ours == theirs
+    return _lines(first) == _lines(second)
+
+
+def _lines(text: str) -> list[str]:
+    return [line.rstrip() for line in text.split("\n") if line.strip()]
 
 
 def places_of(cells: Sequence[Cell], key: Key) -> dict[str, int]:
@@ -39,65 +55,89 @@ def places_of(cells: Sequence[Cell], key: Key) -> dict[str, int]:
             copies = [i for i, cell in enumerate(cells) if opening.match(cell.source)]
         intact = [i for i in copies or range(len(cells)) if same(cells[i].source, blank.source)]
         changed = [i for i in copies if i not in intact]
-        intact.sort(key=lambda i: i < max(places.values(), default=0))  # in the key's order
+        # We prefer a place that keeps the key's order.
+        latest = max(places.values(), default=0)
+        intact = [i for i in intact if i >= latest] + [i for i in intact if i < latest]
         # Of a cell and its copies, we want the answer that was filled in, or the check that wasn't.
         ranked = changed[::-1] + intact if is_solution(blank) else intact + changed
-        if free := [place for place in ranked if place not in places.values()]:
+        free = [place for place in ranked if place not in places.values()]
+        if free:
             places[name] = free[0]
     return places
 
 
-def script_of(cells: Sequence[Cell], key: Key) -> tuple[list[Step], list[str], set[str]]:
-    """The student's code in order, with the key's locked cells put back.
-
-    The first step loads every module that the others import. With the steps come the locked
-    cells that were edited, and the names that only the slow lesson defines.
-    """
+def script_of(cells: Sequence[Cell], key: Key) -> Script:
+    """The student's code in order, with the key's locked cells put back, down to the last check."""
     places, names = places_of(cells, key), list(key.solved)
-    first, last = 0, len(cells)
-    if any(has_tag(cell, "parameters") for cell in key.source.cells):  # then there is a lesson
-        first = min(places.values(), default=0)
-        last = max(places.values()) + 1 if names[-1] in places else last
-    answers = {places[n] for n in places if key.blank[n].cell_type == "code"}  # even if made text
-    code = {i: cell.source for i, cell in enumerate(cells) if cell.kind == "code" or i in answers}
-    lesson = [code.pop(i) for i in list(code) if not first <= i < last]
-    kept = [i for i in code if SET_UP not in code[i] or i in answers]
-    attempted = set(attempts(cells, key))
-    exercises = [(float(i), "", _pieces(code[i], key, attempted)) for i in kept]
+    lesson, own = _lesson_and_exercises(cells, key, places)
+    given = map(ast.unparse, parse(*(cell.source for cell in key.solved.values())))
+    check_imports = list(dict.fromkeys(line for line in given if line.startswith(CHECKS)))
 
-    given = (ast.unparse(s) for cell in key.solved.values() for s in _parse(cell.source))
-    edited, checks = [], list(dict.fromkeys(line for line in given if line.startswith(CHECKS)))
+    # A locked cell goes below the student's copy or, without one, above the key's next cell.
+    above, below, edited = defaultdict(list), defaultdict(list), []
     for number, (name, cell) in enumerate(key.solved.items()):
         if cell.cell_type != "code" or is_solution(cell):
             continue
-        intact = name in places and same(cells[places[name]].source, key.blank[name].source)
-        if intact or is_check(cell):  # any other cell may hold imports that the student added
-            exercises = [step for step in exercises if step[0] != places.get(name)]
+        locked = [Step(name, [cell.source])]
+        if is_check(cell) and check_imports:  # the student may have given those names away
+            locked.insert(0, Step("", check_imports))
+        if name not in places:
+            following = [places[other] for other in names[number:] if other in places]
+            above[following[0] if following else len(cells)] += locked
+            edited.append(name)
+            continue
+        place = places[name]
+        below[place] += locked
+        intact = same(cells[place].source, key.blank[name].source)
         if not intact:
             edited.append(name)
-        later = (places[other] - 0.5 for other in names[number:] if other in places)
-        place = places[name] + 0.25 if name in places else next(later, len(cells))
-        if is_check(cell) and checks:
-            exercises.append((place, "", checks))  # the student may have given those names away
-        exercises.append((place, name, [cell.source]))
-    steps = [(name, pieces) for _, name, pieces in sorted(exercises, key=lambda step: step[0])]
-    needed, left_out = _definitions(lesson, [piece for _, pieces in steps for piece in pieces])
-    steps = [("", [piece]) for piece in needed] + steps
-    trees = (tree for _, pieces in steps for piece in pieces for tree in _parse(piece))
-    imports = [ast.unparse(n) for tree in trees for n in ast.walk(tree) if isinstance(n, IMPORTS)]
-    loading = [f"exec({line!r}, {{}})" for line in dict.fromkeys(imports)]  # this binds no name
-    return [("", loading), *steps], edited, left_out
+        if intact or is_check(cell):  # any other cell may hold imports that the student added
+            own.pop(place, None)
+
+    steps, attempted = [], set(attempts(cells, key))
+    for place in range(len(cells) + 1):
+        steps += above[place]
+        if place in own:
+            steps.append(Step("", _pieces(own[place], key, attempted)))
+        steps += below[place]
+    while steps and not (steps[-1].name and is_check(key.solved[steps[-1].name])):
+        steps.pop()
+
+    exercises = parse(*(piece for step in steps for piece in step.pieces))
+    needed, left_out = _definitions(parse(*lesson), exercises)
+    definitions = [Step("", [ast.unparse(statement)]) for statement in needed]
+    return Script(definitions + steps, imports_in(needed + exercises), edited, left_out)
+
+
+def _lesson_and_exercises(
+    cells: Sequence[Cell], key: Key, places: dict[str, int]
+) -> tuple[list[str], dict[int, str]]:
+    """The code of the lesson's cells, and by its place that of each cell among the exercises."""
+    first, last = 0, len(cells)
+    if any(has_tag(cell, "parameters") for cell in key.source.cells):  # then there is a lesson
+        first = min(places.values(), default=0)
+        if list(key.solved)[-1] in places:
+            last = max(places.values())
+    graded_code = {places[name] for name in places if key.blank[name].cell_type == "code"}
+    lesson, exercises = [], {}
+    for place, cell in enumerate(cells):
+        if place in graded_code:  # even if it was made a text cell
+            exercises[place] = cell.source
+        elif cell.kind == "code" and not first <= place <= last:
+            lesson.append(cell.source)
+        elif cell.kind == "code" and SET_UP not in cell.source:
+            exercises[place] = cell.source
+    return lesson, exercises
 
 
 def attempts(cells: Sequence[Cell], key: Key) -> Counter[str]:
     """In how many different cells, text cells too, the student defines each name of the answers."""
-    solutions = [s for c in key.solved.values() if is_solution(c) for s in _parse(c.source)]
-    asked = {name for statement in solutions for name in _binds(statement)}
+    asked = binds(*parse(*(cell.source for cell in key.solved.values() if is_solution(cell))))
     counts: Counter[str] = Counter()
     for text in {cell.source for cell in cells} - key.given:
-        statements = [s for part in text.split("```") for s in _parse(part.removeprefix("python"))]
+        statements = parse(*(part.removeprefix("python") for part in text.split("```")))
         tries = [s for s in statements if not isinstance(s, IMPORTS) and not _is_stub(s, key)]
-        counts.update(asked & {name for statement in tries for name in _binds(statement)})
+        counts.update(asked & binds(*tries))
     return counts
 
 
@@ -106,63 +146,40 @@ def _is_stub(statement: ast.stmt, key: Key) -> bool:
     code = ast.unparse(statement)
     if not code.startswith(("def ", "class ", "@")) or "NotImplementedError" not in code:
         return False
-    return any(code in map(ast.unparse, _parse(cell.source)) for cell in key.blank.values())
+    return any(code in map(ast.unparse, parse(cell.source)) for cell in key.blank.values())
 
 
 def _pieces(code: str, key: Key, attempted: set[str]) -> list[str]:
     """A cell's statements, to be run one by one, less any stub that would replace an answer."""
     if code in key.given:
         return [code]
-    if not (statements := _parse(code)):
+    statements = parse(code)
+    if not statements:
         return [NOT_PYTHON.sub("", code)]  # which raises the SyntaxError for the feedback
-    return [ast.unparse(s) for s in statements if not (_binds(s) & attempted and _is_stub(s, key))]
+    return [ast.unparse(s) for s in statements if not (binds(s) & attempted and _is_stub(s, key))]
 
 
-def _definitions(lesson: Sequence[str], exercises: Sequence[str]) -> tuple[list[str], set[str]]:
-    """The lesson's statements that the exercises need, less any that would open a run."""
+def _definitions(
+    lesson: list[ast.stmt], exercises: list[ast.stmt]
+) -> tuple[list[ast.stmt], set[str]]:
+    """The lesson's statements that the exercises need, and the names that would open a run."""
     slow, quick = {"start", "prepare"}, []
-    for statement in (statement for code in lesson for statement in _parse(code)):
+    for statement in lesson:
         computed = isinstance(statement, ast.Assign | ast.AnnAssign)
-        if not isinstance(statement, DEFINITIONS) or (computed and _reads(statement) & slow):
-            slow |= _binds(statement)
+        if not isinstance(statement, DEFINITIONS) or (computed and reads(statement) & slow):
+            slow |= binds(statement)
         else:
             quick.append(statement)
-    wanted, written = set(), set()
-    for statement in (statement for code in exercises for statement in _parse(code)):
-        if isinstance(statement, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef):
-            written |= _binds(statement)
-        wanted |= _reads(statement) - written
-    needed: set[ast.stmt] = set()
-    while more := {s for s in quick if _binds(s) & (wanted | {"*"})} - needed:
-        needed |= more
-        wanted |= {name for statement in more for name in _reads(statement)}
-    return [ast.unparse(statement) for statement in quick if statement in needed], slow
 
+    wanted, written = {"*"}, set()  # an import of * may bind any name
+    for statement in exercises:
+        if isinstance(statement, (*IMPORTS, ast.FunctionDef, ast.ClassDef)):
+            written |= binds(statement)
+        wanted |= reads(statement) - written
 
-def _parse(code: str) -> list[ast.stmt]:
-    """Its statements, in which shell lines and magics only print. What they would time is kept."""
-    try:
-        python = TransformerManager().transform_cell(NOT_PYTHON.sub("", code))
-        return ast.parse(MAGIC.sub("print(", python)).body
-    except (SyntaxError, ValueError, RuntimeError):
-        return []
-
-
-def _names(statement: ast.stmt, use: type) -> set[str]:
-    return {n.id for n in ast.walk(statement) if isinstance(n, ast.Name) and isinstance(n.ctx, use)}
-
-
-def _reads(statement: ast.stmt) -> set[str]:
-    names = _names(statement, ast.Load)
-    if isinstance(statement, ast.FunctionDef):
-        names -= _names(statement, ast.Store)
-        names -= {node.arg for node in ast.walk(statement) if isinstance(node, ast.arg)}
-    return names
-
-
-def _binds(statement: ast.stmt) -> set[str]:
-    if isinstance(statement, IMPORTS):
-        return {(alias.asname or alias.name).partition(".")[0] for alias in statement.names}
-    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
-        return {statement.name}
-    return _names(statement, ast.Store)
+    while True:  # what is needed may need more
+        needed = [statement for statement in quick if binds(statement) & wanted]
+        more = {name for statement in needed for name in reads(statement)} - wanted
+        if not more:
+            return needed, slow
+        wanted |= more

@@ -1,4 +1,4 @@
-"""What the instructor's solutions give on the hidden cases. This runs in the grader's kernel.
+"""What the instructor's solutions give on the hidden cases. This runs in worker.py.
 
 Each check is first run on the solutions, in a namespace of their own, and each of its calls of
 `expect_like_solution` is recorded. When it runs on a student's code, the same call gets the same
@@ -6,7 +6,6 @@ cases. So it does not matter what the student's function is called, or what else
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from IPython.core.compilerop import CachingCompiler
 from IPython.core.inputtransformer2 import TransformerManager
@@ -24,7 +23,8 @@ def uses_the_solution(code: str) -> bool:
 
 def record(steps: Sequence[tuple[str, list[str]]], seed: int) -> None:
     """Run a solved notebook's steps. Only its checks are named, and only they must succeed."""
-    names, compiler, calls = {"__name__": "__main__"}, CachingCompiler(), list[checks.Cases]()
+    names, compiler = {"__name__": "__main__"}, CachingCompiler()
+    calls: list[checks.Cases] = []
 
     def recording(function: Callable, draw: Callable, edges: Sequence, count: int) -> checks.Cases:
         calls.append(checks.cases_of(function, draw, edges, count, seed))
@@ -32,7 +32,8 @@ def record(steps: Sequence[tuple[str, list[str]]], seed: int) -> None:
 
     checks._hidden_cases = recording
     for name, pieces in steps:
-        _recorded[name] = calls = []
+        calls = []
+        _recorded[name] = calls
         for piece in pieces:
             try:
                 code = TransformerManager().transform_cell(piece)
@@ -46,9 +47,11 @@ def record(steps: Sequence[tuple[str, list[str]]], seed: int) -> None:
 
 def replay(name: str) -> None:
     """Have the check that runs next compare with what was recorded for it."""
+    if not _recorded:  # a run without hidden tests
+        return
     calls = iter(_recorded.get(name, ()))
 
-    def replaying(*_: Any) -> checks.Cases:
+    def replaying(*_: object) -> checks.Cases:
         return next(calls)
 
     checks._hidden_cases = replaying

@@ -40,8 +40,10 @@ def prose(text):
     return Cell("markdown", text, "")
 
 
-def outcome(*cells, timeout=30):
-    [check], troubles = mark([INTRO, NOTE, IMPORTS, *cells, QUESTION, WRITTEN], KEY, timeout)
+def outcome(*cells, timeout=30, sandboxed=True):
+    [check], troubles = mark(
+        [INTRO, NOTE, IMPORTS, *cells, QUESTION, WRITTEN], KEY, timeout, sandboxed
+    )
     return check.points, *troubles
 
 
@@ -63,6 +65,11 @@ HABITS = {
         [answer(RIGHT), code("len = 3"), CHECK._replace(ran=True)],
         (0, "not self-contained"),
     ),
+    "newer syntax": ([answer(f"type Captions = list[str]\n{RIGHT}"), CHECK], (0, "newer Python")),
+    "a newer function": (
+        [answer(f"import math\n{RIGHT} * math.sumprod([1], [1])"), CHECK],
+        (0, "newer Python"),
+    ),
     "wrong": ([answer(f"%%time\n!ls\n{WRONG}"), BLANK, CHECK], (0,)),
 }
 
@@ -78,18 +85,18 @@ def test_no_shell_line_is_run_and_pip_would_install_nothing(tmp_path):
     line = f"echo ran > {tmp_path / 'ran'}"
     shell = code(f"!{line}\nif True:\n    said = !{line}\n%sx {line}"), code(f"%%bash\n{line}")
     guarded = f"import os\nif os.environ['PIP_DRY_RUN']:\n    exec({RIGHT!r})\npip install no-such"
-    assert outcome(*shell, answer(guarded), CHECK) == (3,)
+    assert outcome(*shell, answer(guarded), CHECK, sandboxed=False) == (3,)
     assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.slow
 def test_a_slow_import_is_not_timed_and_a_display_is_not_sent(tmp_path, monkeypatch):
     (tmp_path / "heavy.py").write_text("import time\ntime.sleep(4)")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.syspath_prepend(tmp_path)
     sent = "get_ipython, sent = __builtins__.get_ipython, []\nshell = get_ipython()"
     spy = code(f"{sent}\nshell.display_pub.register_hook(sent.append)\ndisplay(1)")
     body = RIGHT.replace("\n", "\n    import heavy\n    assert not sent\n")
-    assert outcome(spy, answer(body), CHECK, timeout=3) == (3,)
+    assert outcome(spy, answer(body), CHECK, timeout=3, sandboxed=False) == (3,)
 
 
 @pytest.mark.parametrize("keeps_metadata", [True, False])

@@ -46,6 +46,7 @@ CHECKS = {
 )
 def test_an_answer_meets_the_solution_whatever_it_is_called(monkeypatch, change, failing):
     monkeypatch.setattr(checks, "_hidden_cases", checks.cases_of)
+    monkeypatch.setattr(solutions, "_recorded", {})
     solutions.record([("", [GIVEN, SOLVED]), *((n, [code]) for n, code in CHECKS.items())], 7)
     names, failed = {}, []
     exec("\n".join([GIVEN, SOLVED, change]), names)
