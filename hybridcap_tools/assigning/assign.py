@@ -1,6 +1,6 @@
 """What `hybridcap assign` does: write student notebooks, and pack what they need."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,8 +19,8 @@ from hybridcap_tools.notebooks.book import find_book, find_chapters, parameters_
 from hybridcap_tools.notebooks.editions import is_check
 from hybridcap_tools.outputs import written_together
 from hybridcap_tools.site import PRIVATE
-from hybridcap_tools.site.build import last_build
-from hybridcap_utils.course.overrides import choose_profile
+from hybridcap_tools.site.build import columns_of, last_build
+from hybridcap_utils.course.overrides import changed, choose_profile
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.course.profiles import Profile
 from hybridcap_utils.course.workspace import workspace_folder
@@ -37,6 +37,7 @@ def assign(
     data: Path | None,
     work: Path | None,
     sandboxed: bool = True,
+    columns: Mapping[str, str] = {},
 ) -> str:
     """Write the student edition of each chapter or notebook, and say what was written."""
     book, profile = find_book(), choose_profile(profile_name or "quick")
@@ -58,7 +59,9 @@ def assign(
     pages = {} if addresses.site else pages_for((k.handed_out for k in keys.values()), book, names)
     with written_together(out) as folder:
         if materials:
-            _pack_for(with_run, profile, data, workspace_folder(work, profile.name), folder)
+            _pack_for(
+                with_run, profile, data, columns, workspace_folder(work, profile.name), folder
+            )
         (folder / LESSONS).write_bytes(lessons_zip())
         for page, text in pages.items():
             if not (out / page).exists():
@@ -130,17 +133,23 @@ def _advice(fault: str, sandboxed: bool) -> str:
 
 
 def _pack_for(
-    keys: Sequence[Key], profile: Profile, data: Path | None, work: Path, out: Path
+    keys: Sequence[Key],
+    profile: Profile,
+    data: Path | None,
+    columns: Mapping[str, str],
+    work: Path,
+    out: Path,
 ) -> None:
     """Run the solved notebooks on thumbnails, and pack whatever they read.
 
     They run in a workspace of their own, or their systems would replace the instructor's.
     """
-    if not data and (last := last_build(work, profile.name)):
-        data = last["data"] if last["profile"] == profile.name else None
+    last = last_build(work, profile.name)
+    if last and last["profile"] == profile.name:
+        data, columns = data or last["data"], {**columns_of(last, data), **columns}
     with TemporaryDirectory() as temporary:
         thumbnails, needs = Path(temporary).resolve() / "data", Needs()
-        write_thumbnails(Run(profile, data, work).corpus, thumbnails)
+        write_thumbnails(Run(changed(profile, columns), data, work).corpus, thumbnails)
         run = Run(profile, thumbnails, work / PRIVATE / "assigning")
         for key in keys:
             announce(f"Running {key.name}.ipynb, to make and find what it needs.")

@@ -5,7 +5,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hybridcap_tools.cli.options import Data, Profile, Work
+from hybridcap_tools.cli.options import (
+    CaptionColumn,
+    Data,
+    PhotoColumn,
+    Profile,
+    Work,
+    column_settings,
+)
 
 
 def assign(
@@ -18,6 +25,8 @@ def assign(
         bool,
         Option("--no-sandbox", help="Accept a notebook that only `grade --no-sandbox` can run."),
     ] = False,
+    caption_column: CaptionColumn = "",
+    photo_column: PhotoColumn = "",
 ) -> None:
     """Write student notebooks, without solutions, hidden tests or outputs.
 
@@ -26,4 +35,5 @@ def assign(
     """
     from hybridcap_tools.assigning.assign import assign as write_assignment
 
-    print(write_assignment(chapters or [], out, profile, data, work, not no_sandbox))
+    columns = column_settings(caption_column, photo_column)
+    print(write_assignment(chapters or [], out, profile, data, work, not no_sandbox, columns))

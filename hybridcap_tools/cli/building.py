@@ -6,7 +6,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hybridcap_tools.cli.options import Data, Profile, Work
+from hybridcap_tools.cli.options import (
+    CaptionColumn,
+    Data,
+    PhotoColumn,
+    Profile,
+    Work,
+    column_settings,
+)
 from hybridcap_utils import HybridcapError
 
 
@@ -16,6 +23,8 @@ def build(
     data: Data = None,
     work: Work = None,
     solutions: Annotated[bool | None, Option(help="Whether the site shows solutions.")] = None,
+    caption_column: CaptionColumn = "",
+    photo_column: PhotoColumn = "",
 ) -> None:
     """Run the notebooks and build the site.
 
@@ -25,7 +34,7 @@ def build(
     from hybridcap_tools.site.build import build as build_book
 
     # typer has no option that takes two values and may be repeated, so -p is read here.
-    chapters, values, rest = [], {}, list(words or [])
+    chapters, values, rest = [], column_settings(caption_column, photo_column), list(words or [])
     while rest:
         word = rest.pop(0)
         if word == "-p" and len(rest) >= 2:

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from hybridcap_utils import metrics
+from hybridcap_utils.data.columns import Columns
 from hybridcap_utils.data.corpus import FEWEST_PHOTOS, SEEDED_SPLIT_NOTE
-from hybridcap_utils.data.reading import read_corpus
-from hybridcap_utils.data.results import match_results, read_results
+from hybridcap_utils.data.results import match_results, read_for_scoring
 from hybridcap_utils.errors import HybridcapError, some, unknown
 from hybridcap_utils.metrics.protocols import PROTOCOLS
 from hybridcap_utils.metrics.scores import (
@@ -31,6 +31,7 @@ def score_files(
     partial: bool,
     intervals: bool,
     asked: list[str] | None,
+    columns: Columns,
 ) -> dict[str, Any]:
     """The first file's scores and, given a second file, its scores and the differences."""
     names = metric_names(asked or NGRAM_METRICS)
@@ -38,9 +39,7 @@ def score_files(
         raise unknown("protocol", protocol, PROTOCOLS)
     if "meteor" in names and (reason := why_no_meteor(protocol)):
         raise HybridcapError(reason)
-    results, corpus = [read_results(file) for file in files], read_corpus(data, need_photos=False)
-    if data.is_dir() and any(file.samefile(source) for file in files for source in corpus.files):
-        raise HybridcapError(f"The results would be their own references. Move them out of {data}.")
+    results, corpus = read_for_scoring(files, data, columns)
     scope = name = (split or "test").lower()
     if corpus.seeded and name != "all":
         scope += "-seeded"

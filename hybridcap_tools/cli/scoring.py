@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hybridcap_tools.cli.options import AsJson
+from hybridcap_tools.cli.options import AsJson, CaptionColumns, PhotoColumns
 
 
 def score(
@@ -27,11 +27,15 @@ def score(
             "between them. The default is bleu1 to bleu4 and cider.",
         ),
     ] = None,
+    caption_column: CaptionColumns = None,
+    photo_column: PhotoColumns = None,
     as_json: AsJson = False,
 ) -> None:
     """Score captions with BLEU, CIDEr and other metrics, times 100."""
     from hybridcap_tools.cli.score import describe, score_files
+    from hybridcap_utils.data.columns import Columns
 
     files = [results, against] if against else [results]
-    report = score_files(files, data, split, protocol.lower(), partial, intervals, metrics)
+    columns = Columns(caption_column or [], photo_column or [], results=True)
+    report = score_files(files, data, split, protocol.lower(), partial, intervals, metrics, columns)
     print(json.dumps(report) if as_json else describe(report))

@@ -11,7 +11,7 @@ from itertools import product
 from pathlib import Path
 
 from hybridcap_tools.grading.students import Student
-from hybridcap_utils.data.tables import SEPARATORS, TOP_ROWS
+from hybridcap_utils.data.formats.tables import SEPARATORS, TOP_ROWS
 from hybridcap_utils.errors import HybridcapError, some
 from hybridcap_utils.files import read_text
 

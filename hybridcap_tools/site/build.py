@@ -43,8 +43,9 @@ def build(
     if last := last_build(work, profile_name):  # a workspace goes on with what it was built from
         solutions = last["solutions"] if solutions is None else solutions
         if (profile_name or last["profile"]).lower() == last["profile"]:
+            kept = {n: v for n, v in last["values"].items() if wanted and "_column" not in n}
+            values = {**kept, **columns_of(last, data), **values}
             profile_name, data = last["profile"], data or last["data"]
-            values = {**last["values"], **values} if wanted else values
 
     settings, extras = _sort_values(values, profile_name or "quick", find_chapters(book))
     profile = choose_profile(profile_name or "quick", settings)
@@ -108,6 +109,12 @@ def last_build(work: Path, profile_name: str | None) -> dict[str, Any]:
             raise HybridcapError(f"{lost} Give --profile, and those that you want.")
         announce(lost)
     return {}
+
+
+def columns_of(last: Mapping[str, Any], data: Path | None) -> dict[str, str]:
+    """The columns that the last build named. They go with its data, and are lost with it."""
+    same_data = not data or str(data.expanduser().resolve()) == last["data"]
+    return {n: v for n, v in last["values"].items() if same_data and n.endswith("_column")}
 
 
 def _sort_values(

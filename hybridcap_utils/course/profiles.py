@@ -70,6 +70,8 @@ class Profile:
     transformer: TransformerPlan = field(default_factory=TransformerPlan)  #: chapter 12's captioner
     retrieval: RetrievalPlan = field(default_factory=RetrievalPlan)  #: chapter 13's caption search
     vlm: LanguagePlan = field(default_factory=LanguagePlan)  #: chapter 14's language model
+    caption_column: str = ""  #: the data's column or key of captions, where several could be
+    photo_column: str = ""  #: and of photos
 
 
 _TO_THE_END = TrainingSettings(

@@ -1,5 +1,6 @@
 """Where a profile's photos come from: drawn, downloaded, or in the reader's folder."""
 
+from itertools import chain
 from pathlib import Path
 
 from hybridcap_utils.course.keys import key_of
@@ -8,6 +9,7 @@ from hybridcap_utils.course.workspace import Workspace
 from hybridcap_utils.data import scenes
 from hybridcap_utils.data.corpus import SEEDED_SPLIT_NOTE, SPLITS, Corpus
 from hybridcap_utils.data.reading import read_corpus
+from hybridcap_utils.data.rows import spacing_notes
 from hybridcap_utils.errors import HybridcapError
 from hybridcap_utils.home import home
 
@@ -39,7 +41,8 @@ def load_corpus(
     profile: Profile, data: Path | str | None, workspace: Workspace
 ) -> tuple[Corpus, list[str]]:
     """The part of the data that the profile uses, and what a reader should know about it."""
-    whole = read_corpus(find_data(profile, data, workspace))
+    columns = (profile.caption_column, profile.photo_column) if data else ("", "")
+    whole = read_corpus(find_data(profile, data, workspace), True, *columns)
     corpus = whole.part(profile.train_photos, profile.held_out_photos, profile.captions_per_photo)
     corpus.require_enough()
     used, total = (sum(len(each[split]) for split in SPLITS) for each in (corpus, whole))
@@ -51,4 +54,5 @@ def load_corpus(
         SEEDED_SPLIT_NOTE: corpus.seeded,
         "The encoders' weights are random, so the scores mean nothing.": not profile.pretrained,
     }
-    return corpus, [note for note, applies in notes.items() if applies]
+    spacing = spacing_notes(chain.from_iterable(corpus.train.captions))
+    return corpus, [note for note, applies in notes.items() if applies] + spacing

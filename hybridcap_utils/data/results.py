@@ -1,45 +1,63 @@
 """Reading a file of results, and telling which photo each caption is for."""
 
+import filecmp
 from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
+from hybridcap_utils.data.columns import ID_NAMES, Columns
 from hybridcap_utils.data.corpus import Corpus
-from hybridcap_utils.data.finder import PhotoFinder, normal_name
+from hybridcap_utils.data.finder import PhotoFinder
 from hybridcap_utils.data.formats import read_captions
-from hybridcap_utils.data.records import read_records
-from hybridcap_utils.data.rows import (
-    ID_COLUMNS,
-    MARKER,
-    MAX_CAPTION_LENGTH,
-    Problem,
-    Row,
-    clean_caption,
-)
+from hybridcap_utils.data.reading import inspect_corpus, usable
+from hybridcap_utils.data.rows import MARKER, Problem, Row, clean_caption, spacing_notes
 from hybridcap_utils.data.splits import SPLIT_NAMES, SPLITS
 from hybridcap_utils.errors import HybridcapError, some, unknown
-from hybridcap_utils.files import read_text
 from hybridcap_utils.progress import announce
 
 
-def read_results(path: Path) -> list[Row]:
+def read_for_scoring(
+    files: list[Path], data: Path, columns: Columns, need_photos: bool = False
+) -> tuple[list[list[Row]], Corpus]:
+    """Files of results, and their references. Of the columns named, the last may be the data's."""
+    results = [read_results(file, columns) for file in files]
+    theirs = replace(columns, caption=columns.caption[-1:], photo=columns.photo[-1:], results=False)
+    corpus = usable(data, inspect_corpus(data, theirs, need_photos))
+    is_same = filecmp.cmp if columns.caption else Path.samefile
+    own = any(is_same(file, source) for file in files for source in corpus.files)
+    if own and len(columns.caption) < 2 and (columns.caption or data.is_dir()):
+        advice = "give --caption-column twice: for the results, and then for the references"
+        raise HybridcapError(
+            f"The results would be their own references. Move them out of {data}, or {advice}."
+        )
+    samples = [chain.from_iterable(corpus.captions().values()), (row.caption for row in results[0])]
+    for note in {note for sample in samples for note in spacing_notes(sample)}:
+        announce(note)
+    return results, corpus
+
+
+def read_results(path: Path, columns: Columns) -> list[Row]:
     """A file of one caption per photo, in any format that references may have."""
-    is_table = path.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx")
-    is_json = not is_table and read_text(path).lstrip().startswith(("[", "{"))
-    rows: list[Row] = []
-    for number, row in enumerate(
-        read_records(path, results=True) if is_json else read_captions(path), 1
-    ):
-        if isinstance(row, Problem):
-            raise HybridcapError(f"{row} (result {number})." if rows else str(row))
-        if len(row.caption) > MAX_CAPTION_LENGTH:
-            raise HybridcapError(f"{path}, result {number}: {row.fault()}.")
-        if marker := MARKER.search(row.caption):
-            advice = "would be scored as a word. Take the markers out of the captions."
-            raise HybridcapError(f"{path}, result {number}: {marker[0]} {advice}")
-        rows.append(row)
-    if not rows:
-        raise HybridcapError(f"{path} holds no results.")
+    rows = read_captions(path, columns)
+    if isinstance(rows, Problem):
+        raise HybridcapError(str(rows))
+    for number, row in enumerate(rows, 1):
+        try:
+            if row.fault:
+                raise ValueError(row.fault)
+            rows[number - 1] = row._replace(caption=clean_caption(row.caption))
+            if len(rows[number - 1].caption) < len(row.caption) and (
+                marker := MARKER.search(row.caption)
+            ):
+                raise ValueError(f"{marker[0]} would be scored as a word. Take the markers out")
+        except ValueError as error:
+            raise HybridcapError(
+                f"{Problem(path, row.line, str(error))} (result {number})."
+            ) from None
+    if empty := [row.photo for row in rows if not any(map(str.isalnum, row.caption))]:
+        announce(f"{path}: {len(empty):,} captions are empty, and score 0: {some(empty)}.")
     return rows
 
 
@@ -61,7 +79,7 @@ def match_results(
 
     photos, *others = sorted(_readings(results, corpus, names, list(wanted)), key=misfit)
     counts, captions = Counter(photos), dict(zip(photos, results, strict=True))
-    scored = {n: clean_caption(captions[p].caption) for p, n in wanted.items() if p in captions}
+    scored = {n: captions[p].caption for p, n in wanted.items() if p in captions}
     elsewhere = (counts.keys() & names.keys()) - wanted.keys()
     faults: dict[str, Collection] = {
         "missing (--partial scores the rest)": [] if partial else wanted.keys() - counts.keys(),
@@ -97,13 +115,14 @@ def _readings(
 
     An id may be COCO's, a file's name, Karpathy's `imgid` and so on. An unknown one stays text.
     """
-    captioned, every = PhotoFinder(list(names)), PhotoFinder(list(corpus.ids))
     by_name = {name: path for path, name in names.items()}
+    captioned = PhotoFinder(names)
+    every = PhotoFinder(corpus.ids) if len(corpus.ids) > len(names) else captioned
 
     def find(name: str) -> Path | str:
         finder = captioned if name.lower() in captioned.by_name else every
         try:
-            return by_name.get(normal_name(name)) or finder.find(name, Path())
+            return by_name.get(name) or finder.find(name, Path())
         except (LookupError, OSError):
             return name
 
@@ -116,8 +135,8 @@ def _readings(
         if says_so and (paths := by_id(kind)):
             yield [paths.get(row.ids[kind].lstrip("0"), row.ids[kind]) for row in results]
             return
-    given = [row.ids.get("imageid", row.photo).strip() for row in results]
-    for kind in ID_COLUMNS:
+    given = [row.ids.get("imageid") or row.photo for row in results]
+    for kind in ID_NAMES:
         if (paths := by_id(kind)) or kind == "cocoid":
             yield [paths.get(number.lstrip("0")) or find(number) for number in given]
-    yield [find(row.photo.strip()) for row in results]
+    yield [find(row.photo) for row in results]

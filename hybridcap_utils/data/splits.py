@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from hybridcap_utils.data.rows import PHOTO_COLUMNS, column_name
+from hybridcap_utils.data.columns import names_photo
 from hybridcap_utils.files import read_text
 
 SPLITS = ("train", "validation", "test")
@@ -54,5 +54,5 @@ def read_split_list(path: Path) -> Iterator[tuple[int, str]]:
     """Each line's number and photo, less any heading and the quotes that a spreadsheet adds."""
     for number, line in enumerate(read_text(path).split("\n"), 1):
         name = line.strip().strip('\t",; ')
-        if name and not (number == 1 and column_name(name) in PHOTO_COLUMNS):
+        if name and not (number == 1 and names_photo(name) and not re.search(r"\d", name)):
             yield number, name

@@ -232,9 +232,12 @@ def test_bad_json_lines_are_named(make_data, captions_of):
     ("files", "cause"),
     [
         ({"x.json": '{\n"images": [,'}, r"x\.json, line 2: not JSON"),
-        ({"x.json": "5"}, 'expected "file_name" and "caption" in 5'),
-        ({"x.json": '{"images": [{"filename": "a.jpg"}]}'}, "expected .* in {'images'"),
-        ({"x.json": coco(CAPTIONS).replace("caption", "bbox")}, "expected .*'bbox'"),
+        ({"x.json": "5"}, 'expected entries with a "file"'),
+        (
+            {"x.json": '{"images": [{"filename": "a.jpg"}]}'},
+            "no column of captions among 'filename'",
+        ),
+        ({"x.json": coco(CAPTIONS).replace("caption", "bbox")}, "among .*'bbox'"),
         ({"x.jsonl": b'{"text": "\xe9"}'}, r"x\.jsonl, line 1: .*again as UTF-8"),
         ({"captions.xlsx": b"PK"}, "cannot be read as a workbook"),
         ({"metadata.parquet": b"PAR1"}, "cannot be read as Parquet"),
@@ -242,7 +245,7 @@ def test_bad_json_lines_are_named(make_data, captions_of):
         ({"x.json": '{"file": ["a.jpg"], "text": ["One", "Two"]}'}, "same length"),
         (
             {"x.json": '[{"file": "a.jpg", "en": {"text": "A"}, "fr": {"text": "Un"}}]'},
-            "cannot tell",
+            "any of 'en', 'fr'",
         ),
         ({"old.csv": CSV, "new.csv": CSV + "\n"}, "several files.*new.csv, old.csv"),
         ({"metadata.csv": CSV, "metadata.jsonl": lines(ENTRIES)}, "several files"),

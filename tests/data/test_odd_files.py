@@ -10,9 +10,10 @@ import pytest
 from hybridcap_utils import HybridcapError
 from hybridcap_utils.data import read_corpus
 from hybridcap_utils.data.check import check_data
+from hybridcap_utils.data.columns import Columns
+from hybridcap_utils.data.formats.entries import decoded
 from hybridcap_utils.data.judgments import read_judgments
 from hybridcap_utils.data.results import match_results, read_results
-from hybridcap_utils.data.rows import captions_in
 
 PIECES = [*",;|\t\n\n \"'[](){}\\#/\0é\u0301", "a.jpg", "b", "#0", "file", "caption", "test", "7"]
 KEYS = "images annotations file_name caption id image_id imgid split data columns 0 a.jpg".split()
@@ -35,7 +36,7 @@ def read_every_way(file):
     with suppress(HybridcapError):
         corpus = read_corpus(file, need_photos=False)
         assert all(text == text.strip() != "" for t in corpus.captions().values() for text in t)
-        match_results(read_results(file), corpus, "all")
+        match_results(read_results(file, Columns(results=True)), corpus, "all")
     with suppress(HybridcapError):
         read_judgments(file)
 
@@ -53,7 +54,7 @@ def test_any_printed_list_is_read_back(show):
     draw = random.Random(0)
     for _ in range(300):
         texts = [any_text(draw) for _ in range(draw.randrange(1, 5))]
-        assert captions_in(show(texts)) == texts
+        assert decoded(show(texts)) == texts
 
 
 @pytest.mark.slow

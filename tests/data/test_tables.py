@@ -167,9 +167,9 @@ def test_the_limit_on_a_captions_length(make_data, captions_of):
     [
         ("", "not a table"),
         ("file,caption\n", "holds no captions"),
-        ("file,split\na.jpg,train\nb.jpg,test\n", "not a table"),
-        ("file,taken\na.jpg,2020-01-02\n", "not a table"),
-        ("a.jpg,A heron,by me\n", "line 1: cannot tell which column"),
+        ("file,split\na.jpg,train\nb.jpg,test\n", "no column of captions among 'file', 'split'"),
+        ("file,taken\na.jpg,2020-01-02\n", "no column of captions"),
+        ("a.jpg,A heron,by me\n", "cannot tell which column .*A heron"),
         ("file,caption\na.jpg,Un héron\n".encode("cp1252"), "line 2: .*again as UTF-8"),
         (CLEAN.encode("utf-16"), "again as UTF-8"),
     ],

@@ -211,7 +211,7 @@ def test_score_takes_cocos_ids_and_needs_no_photos(score, tmp_path):
     [
         (b"[\n{,", [], "results.json, line 2: not JSON"),
         (b'["\xe9"]', [], "results.json, line 1: this is not UTF-8"),
-        ([], [], 'expected "file_name" and "caption"'),
+        ([], [], "holds no captions"),
         ({"0.png": ["a boat", "a ship"]}, ["--partial"], "1 repeated"),
         (RESULTS[:1], ["--partial", "--intervals"], "at least two photos"),
         (RESULTS, ["--partial", "--split", "train"], "5 in another split"),
