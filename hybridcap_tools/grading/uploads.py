@@ -1,13 +1,19 @@
 """Sharing out the files of a download among the students who sent them."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from hybridcap_tools.grading.downloads import ListedFile, is_zip_name, list_download
+from hybridcap_tools.assigning.handout import STAMP
+from hybridcap_tools.grading.downloads import (
+    ListedFile,
+    is_notebook_name,
+    is_zip_name,
+    list_download,
+)
 from hybridcap_tools.grading.platforms import GRADESCOPE, Sender, senders_of
 from hybridcap_tools.grading.students import Student
 from hybridcap_tools.grading.submissions import Cell
@@ -93,9 +99,18 @@ def _holds_a_class(
         return True
     if len(entries) == 1:
         return _holds_a_class(files, depth + 1, assignments, alone)
-    if any(is_named(name, assignment) for name in entries for assignment in assignments):
+    if not alone or any(is_named(name, known) for name in entries for known in assignments):
         return False
-    return alone and sum(map(_has_work, entries.values())) > 1
+    if not any(map(is_notebook_name, entries)):
+        return sum(map(_has_work, entries.values())) > 1
+    # Loose notebooks under other names are several students' if they are of the same assignment.
+    stamps = Counter(stamp for below in entries.values() for stamp in _stamps(below))
+    return any(count > 1 for count in stamps.values())
+
+
+def _stamps(files: Sequence[ListedFile]) -> set[str]:
+    sources = [cell.source for file in files for cell in file.cells or ()]
+    return set(STAMP.findall("\n".join(sources)))
 
 
 def _entries(files: Sequence[ListedFile], depth: int) -> Entries:

@@ -65,12 +65,12 @@ def gradebook(
             notes["Late, with no penalty or extension"].append(student.name)
     given = _marks_to_give(totals, roster, notes)
 
-    with written_together(marks) as new_marks:
+    with written_together(out.parent) as staging:
+        _write_totals(staging / out.name, totals, given, roster)
+        _write_feedback(staging / feedback.name, given)
         if added:
-            grades.write(new_marks / GRADES)
-        with written_together(out.parent) as staging:
-            _write_totals(staging / out.name, totals, given, roster)
-            _write_feedback(staging / feedback.name, given)
+            with written_together(marks) as new_marks:
+                grades.write(new_marks / GRADES)
     lines = [f"{out} has marks for {len(given)} of {len(totals)} students."]
     if given:
         lines[0] += f" Feedback is in {feedback}."

@@ -100,13 +100,21 @@ def test_students_and_their_files_are_found(download, around, paths, students):
     [
         (["only/work/lab.ipynb", "only/data/"], ["only"]),
         (["only/lab.ipynb", "only/Untitled.ipynb", "only/old/lab.ipynb"], ["only"]),
-        (["week 3/ana.ipynb", "week 3/ben_lab.ipynb", "README.md"], ["ana", "ben_lab"]),
         (["ana/hw_1_2_lab.ipynb", "ben/lab.ipynb", "cy/"], ["ana", "ben", "cy"]),
         ([f"{s}/{s}{n}_{n}00_9_lab.ipynb" for s in "ab" for n in "12"], ["a1", "a2", "b1", "b2"]),
     ],
 )
 def test_a_student_s_folder_is_told_from_a_class_s(download, paths, students):
     assert list(names_in(download(dict.fromkeys(paths, NOTEBOOK)))) == students
+
+
+@pytest.mark.parametrize(("versions", "students"), [("aa", ["x", "y"]), ("ab", ["only"])])
+def test_a_lone_folder_s_notebooks_are_a_class_s_if_of_one_assignment(download, versions, students):
+    files = {"README.md": b""}
+    for name, version in zip("xy", versions, strict=True):
+        cell = {"cell_type": "markdown", "source": f"`hybridcap assignment {version * 16}`"}
+        files[f"only/{name}.ipynb"] = json.dumps({"cells": [cell]}).encode()
+    assert list(names_in(download(files))) == students
 
 
 def test_a_download_that_was_zipped_again_is_still_a_class(download):
