@@ -19,7 +19,7 @@ NEWER = re.compile(
 FOREIGN = re.compile(
     r"\b(Import|ModuleNotFound|FileNotFound|Permission|URL|Connection|StdinNotImplemented)Error"
     r"|TabError|gaierror|SyntaxError: invalid (non-printable )?character"
-    r"|Permission denied|Operation not permitted"
+    r"|Permission denied|Operation not permitted|No space left on device|Disk quota exceeded"
 )
 IN_THE_SANDBOX = (
     "Grading runs in a sandbox, without your files, the network or other programs. "

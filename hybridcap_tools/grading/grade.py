@@ -24,7 +24,7 @@ from hybridcap_utils.errors import HybridcapError, some
 from hybridcap_utils.progress import progress
 
 MOST_AT_ONCE = 4  # students, each of whom may use 3 GB
-LEAST_ROOM = 1_000_000  # bytes for a kernel's temporary files
+LEAST_ROOM = 1_000_000  # bytes for a run's temporary files
 Work = Mapping[Student, Sequence[Identified]]
 Marker = Callable[[Student, Key, Upload], Result]
 
@@ -39,7 +39,8 @@ def grade(
 ) -> str:
     """Grade a class, write the reports, and sum them up."""
     if sandboxed:
-        require_sandbox()
+        with naming_a_full_disk(Path(gettempdir())):
+            require_sandbox()
     _check_out(out, submissions, update)
     keys = keys_for_grading(sources, find_chapters(find_book()))
     uploads, strays = read_download(submissions, {key.name for key in keys})
@@ -117,7 +118,7 @@ def _result(student: Student, key: Key, files: Sequence[Identified], marked: Mar
 
 
 def _check_room() -> None:
-    """A kernel that cannot write fails in many ways, and none of them is the student's fault."""
+    """A run that cannot write fails in many ways, and none of them is the student's fault."""
     with TemporaryFile() as file:
         file.write(bytes(LEAST_ROOM))
 

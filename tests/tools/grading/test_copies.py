@@ -35,12 +35,11 @@ def grade(tmp_path, monkeypatch):
                 cell_named(notebook, "answer-1").source += f"\n# gives {content[0]}"
                 cell_named(notebook, "question-1").source = content[1]
             hand_in(tmp_path / "in" / path, notebook)
-        run.said = grading.grade(tmp_path / "in", tmp_path / "out", [], 30)
+        run.said = grading.grade(tmp_path / "in", tmp_path / "out", [], 30, sandboxed=False)
         return table(tmp_path / "out" / "grades.csv")
 
     monkeypatch.setattr(grading, "mark", mark)
-    monkeypatch.setattr(grading, "kept_keys", lambda: [KEY])
-    monkeypatch.setattr(grading, "find_chapters", lambda _: [])
+    monkeypatch.setattr(grading, "keys_for_grading", lambda *_: [KEY])
     run.ran = ran
     return run
 
