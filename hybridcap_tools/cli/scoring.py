@@ -1,5 +1,6 @@
 """The command that scores captions."""
 
+import gc
 import json
 from pathlib import Path
 from typing import Annotated
@@ -37,5 +38,11 @@ def score(
 
     files = [results, against] if against else [results]
     columns = Columns(caption_column or [], photo_column or [], results=True)
-    report = score_files(files, data, split, protocol.lower(), partial, intervals, metrics, columns)
+    gc.disable()  # it would search a large set's many small lists again and again, for nothing
+    try:
+        report = score_files(
+            files, data, split, protocol.lower(), partial, intervals, metrics, columns
+        )
+    finally:
+        gc.enable()
     print(json.dumps(report) if as_json else describe(report))

@@ -11,7 +11,7 @@ import numpy as np
 
 from hybridcap_utils.errors import HybridcapError
 from hybridcap_utils.metrics.significance import Tally
-from hybridcap_utils.metrics.tokens import scored_tokens
+from hybridcap_utils.metrics.tokens import whole_tokens
 
 # Its settings for English.
 ALPHA, BETA, GAMMA, DELTA = 0.85, 0.2, 0.6, 0.75
@@ -39,7 +39,7 @@ def meteor_missing() -> str:
 def meteor(captions: Sequence[str], references: Sequence[Sequence[str]]) -> Tally:
     """METEOR, times 100, under the standard protocol. The first call takes some seconds."""
     counts = []
-    for words, own in zip(*scored_tokens(captions, references, keep_spaced=True), strict=True):
+    for words, own in zip(*whole_tokens(captions, references), strict=True):
         texts = [" ".join(tokens).replace("|||", "") for tokens in [*own, words]]
         counts.append(_ask(" ||| ".join(["SCORE", *texts])))
     table = np.array(counts)

@@ -22,22 +22,21 @@ from hybridcap_utils.metrics.treebank_rules import (
 
 # Where a rule may look past a space: a tag, "1 1/2", "No. 5" or an initial.
 _LOOKS_ACROSS = re.compile(r"[<.\d](?:(?<=<)|\)?\s\d|(?<=(?<![A-Za-z])[A-Za-z]\.)(?!\S))")
-# Most words need no rule, and nor does the comma or the space after them.
-_PLAIN_WORD = re.compile(r"(?!(?i:cannot|gonna|gotta|wanna|lemme|gimme))[A-Za-z]+(?=,?\s)")
+# Most words need no rule, and nor do most commas and full stops.
+_PLAIN_WORD = re.compile(r"(?!(?i:cannot|gonna|gotta|wanna|lemme|gimme))[A-Za-z]++[0-9]*+(?=,?\s)")
+_GAP = re.compile(r"[.,]?\s+")
 
 
-def treebank_tokens(captions: Sequence[str], keep_spaced: bool = False) -> list[list[str]]:
+def treebank_tokens(captions: Sequence[str]) -> list[list[str]]:
     """Each caption's tokens, in lower case.
 
     The tool reads all captions as one text, so a "B." that ends one depends on how the next begins.
-    A few tokens hold a space, such as "1 1/2". Its BLEU and CIDEr split those, and its ROUGE-L and
-    METEOR do not: for them, use `keep_spaced`.
+    A few tokens, such as "1 1/2", hold a no-break space.
     """
     tokens = []
     for caption, following in zip(captions, [*captions[1:], ""], strict=False):
         if _LOOKS_ACROSS.search(caption) or following[:1].isdigit():
-            found = _scan(caption, following)
-            tokens.append(found if keep_spaced else " ".join(found).split())
+            tokens.append(_scan(caption, following))
         else:
             tokens.append(list(chain.from_iterable(map(_scan_word, caption.split()))))
     return tokens
@@ -52,8 +51,8 @@ def _scan(caption: str, following: str) -> list[str]:
     caption = re.sub(r"[^\S\xa0]", " ", unicodedata.normalize("NFC", caption))
     text, place, tokens = f"{caption}\n{following}\n", 0, []
     while place < len(caption):
-        if text[place].isspace():
-            place += 1
+        if gap := _GAP.match(text, place):
+            place = gap.end()
         elif plain := _PLAIN_WORD.match(text, place):
             tokens.append(plain[0].lower())
             place = plain.end()

@@ -42,9 +42,11 @@ MARK = (  # a soft hyphen, an accent, or a vowel of a script that writes them as
     r"[\xad\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0e3a\u0e40-\u0ecd"
     r"\u0f71-\u0fbc\u102b-\u103e\u17b4-\u17d3]"
 )
-LETTER = rf"(?:{ALPHA}|{MARK}|&[aeiouAEIOU](?:acute|grave|uml);)"
+# Some characters fit two of these. "?>" tries only one, or a long word could take for ever.
+LETTER = rf"(?>{ALPHA}|{MARK}|&[aeiouAEIOU](?:acute|grave|uml);)"
+IN_WORD = rf"(?>{LETTER}|\d)"
 ALNUM = rf"(?:{ALPHA}|\d)"
-WORD = rf"{LETTER}(?:{LETTER}|\d)*(?:[.!?]{LETTER}(?:{LETTER}|\d)*)*"
+WORD = rf"{LETTER}{IN_WORD}*(?:[.!?]{LETTER}{IN_WORD}*)*"
 APOSTROPHE = r"(?:['’\x92]|&apos;)"
 TICK = r"(?:['’\x92`‘‛\x91]|&apos;)"  # an apostrophe, or what is typed in place of one
 CLITIC = rf"{APOSTROPHE}(?i:[smd]|re|ve|ll)"
@@ -106,7 +108,7 @@ RULES = [
     rf"(?:{ACRONYM}|{OPENING}|[A-Za-z])\.",
     rf"(?P<token>{ACRONYM})\s",
     rf"(?P<token>{APOSTROPHE}\d\d)\s",
-    rf"(?P<token>(?:{LETTER}|\d)+(?:\.(?:{LETTER}|\d)+)*\.{FILE_TYPE})[\s.?!,]",
+    rf"(?P<token>{IN_WORD}+(?:\.{IN_WORD}+)*\.{FILE_TYPE})[\s.?!,]",
     *(rf"(?P<token>{word}\.)[,;:、]" for word in [WORD, *COMPOUNDS]),
     # Telephone numbers.
     r"(?:\(\d{2,3}\)[ \xa0]?|\+{0,2}(?:\d{2,4}[- \xa0])?\d{2,4}[- \xa0])\d{3,4}[- \xa0]?\d{3,5}",

@@ -9,7 +9,7 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
-from hybridcap_utils.metrics import sentence_bleu
+from hybridcap_utils.metrics import score, scores, sentence_bleu
 from hybridcap_utils.metrics.cider import Cider as OurCider
 from hybridcap_utils.metrics.ngrams import Comparison
 from hybridcap_utils.metrics.protocols import tally_tokens
@@ -97,3 +97,10 @@ def test_the_order_of_photos_and_references_does_not_matter(seed):
     captions, references = invent(seed)
     backwards = score_tokens(captions[::-1], [own[::-1] for own in references[::-1]])
     assert backwards == pytest.approx(score_tokens(captions, references))
+
+
+@every_case
+def test_scoring_a_few_photos_at_a_time_changes_nothing(captions, references, monkeypatch):
+    monkeypatch.setattr(scores, "PHOTOS_AT_ONCE", 7)
+    found = score(list(map(" ".join, captions)), [list(map(" ".join, own)) for own in references])
+    assert found == pytest.approx(score_tokens(captions, references))

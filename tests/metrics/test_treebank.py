@@ -41,7 +41,7 @@ def test_tokens_are_the_tools_on_awkward_english_and_on_scraps():
     captions = awkward_captions(1500)
     captions += ["".join(random.choices(scraps, k=random.randint(1, 7))) for _ in range(3000)]
     expected = coco_tokenised([[*captions, "the end"]])[0]
-    found = treebank_tokens([*captions, "the end"], keep_spaced=True)
+    found = treebank_tokens([*captions, "the end"])
     pairs = zip(captions, found, expected, strict=False)
     assert [caption for caption, ours, theirs in pairs if " ".join(ours) != theirs] == []
 
@@ -61,3 +61,8 @@ def test_scores_are_the_tools_on_awkward_english():
     expected += [scorer.compute_score(truths, results)[0] for scorer in (Rouge(), Cider())]
     found = measure(captions, references, ["bleu1", "bleu2", "bleu3", "bleu4", "rouge_l", "cider"])
     assert [tally.score / 100 for tally in found.values()] == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("word", ["ก" * 500, "a" + "১" * 500])
+def test_a_long_word_whose_letters_fit_two_patterns_is_read(word):
+    assert treebank_tokens([f"{word}+"]) == [[word, "+"]]
