@@ -2,23 +2,36 @@
 
 import os
 import warnings
-from contextlib import suppress
+from contextlib import closing, suppress
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
+from hybridcap_utils.data.salvage import without_metadata
 from hybridcap_utils.errors import HybridcapError
 
-MAX_PIXELS = 250_000_000
+MAX_PIXELS, MAX_SIDE = 250_000_000, 100_000
+MAX_DECODED = 80_000_000  # pixels. Only a JPEG can be decoded at a fraction of its size
 HEIC_SUFFIXES = (".heic", ".heif")
 PHOTO_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".gif", ".bmp", ".tif", ".tiff"),
     *(".ppm", ".pgm", ".jp2", *HEIC_SUFFIXES),
 )
+# What sets a photo upright, for each of EXIF's orientations.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit is below some phones' photos
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # we refuse instead
+warnings.filterwarnings("ignore", module=r"PIL\.")  # about metadata, and about sizes that we check
 with suppress(ImportError):
     import pillow_heif
 
@@ -32,15 +45,15 @@ def open_photo(path: Path, at_least: int = 448) -> Image.Image:
     a side.
     """
     try:
-        with Image.open(path) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            if image.format == "EPS":  # Pillow would hand it to Ghostscript to run
-                raise ValueError("it is a PostScript program")
-            image.draft(None, (at_least, at_least))
-            return _to_rgb(ImageOps.exif_transpose(image))
+        try:
+            return _decode(path, at_least)
+        except (OSError, SyntaxError, ValueError):
+            with suppress(OSError, SyntaxError, ValueError):  # the first fault is the one to tell
+                return _decode(BytesIO(without_metadata(path)), at_least)
+            raise
     except Image.DecompressionBombError:
-        raise HybridcapError(f"{path} has over {MAX_PIXELS:,} pixels. Make it smaller.") from None
+        limits = f"{MAX_DECODED:,} pixels ({MAX_PIXELS:,} as a JPEG), and {MAX_SIDE:,} a side"
+        raise HybridcapError(f"{path} is too large: a photo may have {limits}.") from None
     except Exception as error:  # Pillow's many decoders fail in many ways
         if isinstance(error, Image.UnidentifiedImageError) and _is_heic(path):
             advice = "Save it as JPEG, or install the `heic` extra: pip install pillow-heif."
@@ -54,17 +67,50 @@ def _is_heic(path: Path) -> bool:
     return "HEIF" not in Image.OPEN and brand.startswith((b"ftyphe", b"ftypmif1", b"ftypmsf1"))
 
 
+def _decode(file: Path | BytesIO, at_least: int) -> Image.Image:
+    with closing(Image.open(file)) as image:
+        if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
+            raise Image.DecompressionBombError
+        if image.format == "EPS":  # Pillow would hand it to Ghostscript to run
+            raise ValueError("it is a PostScript program")
+        image.draft(None, (at_least, at_least))
+        if image.width * image.height > MAX_DECODED:
+            raise Image.DecompressionBombError
+        image.load()
+        photo, turn = _to_rgb(image), None
+        with suppress(Exception):  # Pillow fails on bad EXIF in many ways
+            turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return photo if turn is None else photo.transpose(turn)
+
+
 def _to_rgb(image: Image.Image) -> Image.Image:
+    """Strip by strip, so that a large photo is never in memory more than twice."""
+    rows = max(1, 1_000_000 // image.width)
+    tops = range(0, image.height, rows)
+    boxes = [(0, top, image.width, min(top + rows, image.height)) for top in tops]
+    white = 0.0
     if image.mode.startswith(("I", "F")):  # deep greyscale, which `convert` would clip to white
-        values = np.nan_to_num(np.asarray(image, np.float32))
-        usual = (65535,) if image.mode.startswith("I;16") else (1, 255, 65535, values.max())
-        white = next(top for top in usual if values.max() <= top)
-        grey = (values.clip(0) * (255 / white)).round().astype(np.uint8)
-        grey[values == image.info.get("transparency", np.nan)] = 255
-        image = Image.fromarray(grey)
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+        most = max(_values(image.crop(box)).max() for box in boxes)
+        usual = (65535,) if image.mode.startswith("I;16") else (1, 255, 65535, most)
+        white = next(top for top in usual if most <= top)
+    photo = Image.new("RGB", image.size)
+    for box in boxes:
+        strip = image.crop(box)
+        if white:
+            values = _values(strip)
+            grey = (values.clip(0) * (255 / white)).round().astype(np.uint8)
+            grey[values == image.info.get("transparency", np.nan)] = 255
+            strip = Image.fromarray(grey)
+        if strip.has_transparency_data:
+            strip = Image.alpha_composite(
+                Image.new("RGBA", strip.size, "white"), strip.convert("RGBA")
+            )
+        photo.paste(strip.convert("RGB"), box)
+    return photo
+
+
+def _values(image: Image.Image) -> np.ndarray:
+    return np.nan_to_num(np.asarray(image, np.float32))
 
 
 def load_pixels(path: Path, size: int) -> np.ndarray:

@@ -1,11 +1,12 @@
 """Photos as cameras, phones and the web produce them."""
 
+import io
 import struct
 import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps, PngImagePlugin
 
 from hybridcap_utils import HybridcapError
 from hybridcap_utils.data import load_pixels, open_photo
@@ -106,14 +107,79 @@ def test_heic_with_the_extra(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
-@pytest.mark.parametrize("side", [16_000, 60_000])
+@pytest.mark.parametrize("side", [9_000, 16_000, 60_000])
 def test_too_many_pixels_are_refused_from_the_header_alone(side, tmp_path):
     Image.new("L", (1, 1)).save(path := tmp_path / "a.png")
     small = path.read_bytes()
     header = b"IHDR" + struct.pack(">II", side, side) + small[24:29]
     path.write_bytes(small[:12] + header + struct.pack(">I", zlib.crc32(header)) + small[33:])
-    with pytest.raises(HybridcapError, match="over 250,000,000 pixels"):
+    with pytest.raises(HybridcapError, match="too large: a photo may have 80,000,000 pixels"):
         open_photo(path)
+
+
+def encoded(kind, **options):
+    file = io.BytesIO()
+    Image.fromarray(NOISE).save(file, kind, **options)
+    return file.getvalue()
+
+
+def with_segment(marker, body):
+    return JPEG[:2] + bytes([0xFF, marker]) + (len(body) + 2).to_bytes(2) + body + JPEG[2:]
+
+
+def sideways_with(*tag):
+    tags = struct.pack("<HHI4s", 274, 3, 1, b"\6") + struct.pack("<HHI4s", *tag)
+    return with_segment(0xE1, b"Exif\0\0II*\0\x08\0\0\0\2\0" + tags + bytes(4))
+
+
+def png_with_long_text():
+    text = PngImagePlugin.PngInfo()
+    text.add_text("history", "x" * 2_000_000, zip=True)
+    return encoded("PNG", pnginfo=text)
+
+
+JPEG, PNG = encoded("JPEG"), encoded("PNG", dpi=(72, 72))
+VIDEO = b"\0\0\0\x18ftypmp42" + np.random.default_rng(1).bytes(50_000)
+ODD = {  # the file, the same pixels in a sound one, and quarter turns to the right
+    "a number as text": (sideways_with(282, 2, 3, b"72"), JPEG, 1),
+    "a tag past the end": (sideways_with(271, 2, 900, b"\xff\xff"), JPEG, 1),
+    "EXIF that is not": (with_segment(0xE1, b"Exif\0\0nonsense"), JPEG, 0),
+    "half a colour profile": (with_segment(0xE2, b"ICC_PROFILE\0"), JPEG, 0),
+    "half a JFIF header": (with_segment(0xE0, b"JFIF\0"), JPEG, 0),
+    "no end marker": (JPEG[:-2], JPEG, 0),
+    "a video in its place": (sideways_with(271, 2, 2, b"a")[:-2] + VIDEO, JPEG, 1),
+    "a bad checksum of metadata": (PNG.replace(b"pHYs\0", b"pHYs\1"), PNG, 0),
+    "very long text": (png_with_long_text(), PNG, 0),
+}
+
+
+@pytest.mark.filterwarnings("ignore:::PIL")
+@pytest.mark.parametrize("kind", ODD)
+def test_a_fault_beside_the_pixels_costs_no_photo(kind, tmp_path):
+    odd, sound, turns = ODD[kind]
+    (tmp_path / "a.jpg").write_bytes(odd)
+    expected = np.rot90(Image.open(io.BytesIO(sound)), -turns)
+    np.testing.assert_array_equal(open_photo(tmp_path / "a.jpg"), expected)
+
+
+@pytest.mark.parametrize("after", [b"", VIDEO], ids=["nothing", "a video"])
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_missing_pixels_are_never_made_up(options, after, tmp_path):
+    whole = encoded("JPEG", quality=100, **options)
+    (tmp_path / "a.jpg").write_bytes(whole[: len(whole) // 2] + after.replace(b"\xff\xd9", b""))
+    with pytest.raises(HybridcapError, match="cannot be read as a photo"):
+        open_photo(tmp_path / "a.jpg")
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_strips_and_turns_give_what_pillow_gives_in_one_piece(orientation, tmp_path):
+    exif, noise = Image.Exif(), np.dstack([NOISE, NOISE[::-1, :, 0]])
+    exif[0x0112] = orientation
+    Image.fromarray(noise).resize((1200, 900)).save(tmp_path / "a.png", exif=exif, compress_level=0)
+    with Image.open(tmp_path / "a.png") as image:
+        upright = ImageOps.exif_transpose(image)
+    expected = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
+    assert open_photo(tmp_path / "a.png").tobytes() == expected.convert("RGB").tobytes()
 
 
 def test_listing_skips_debris_and_workspaces(make_data):
