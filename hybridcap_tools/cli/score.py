@@ -1,12 +1,14 @@
 """What `hybridcap score` reports."""
 
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
 from hybridcap_utils import metrics
 from hybridcap_utils.data.columns import Columns
-from hybridcap_utils.data.corpus import FEWEST_PHOTOS, SEEDED_SPLIT_NOTE
+from hybridcap_utils.data.corpus import FEWEST_PHOTOS, SEEDED_SPLIT_NOTE, Corpus, Split
 from hybridcap_utils.data.results import match_results, read_for_scoring
+from hybridcap_utils.data.splits import SPLITS
 from hybridcap_utils.errors import HybridcapError, some, unknown
 from hybridcap_utils.metrics.protocols import PROTOCOLS
 from hybridcap_utils.metrics.scores import (
@@ -39,7 +41,7 @@ def score_files(
         raise unknown("protocol", protocol, PROTOCOLS)
     if "meteor" in names and (reason := why_no_meteor(protocol)):
         raise HybridcapError(reason)
-    results, corpus = read_for_scoring(files, data, columns)
+    results, corpus = read_for_scoring(files, data, columns, need_photos="clipscore" in names)
     scope = name = (split or "test").lower()
     if corpus.seeded and name != "all":
         scope += "-seeded"
@@ -47,8 +49,8 @@ def score_files(
     matched = [match_results(rows, corpus, name, partial, select=bool(split)) for rows in results]
     if unpaired := sorted(matched[0].keys() ^ matched[-1].keys()):
         raise HybridcapError(f"Both files need the same photos, but one lacks {some(unpaired)}.")
-    captions = corpus.captions()
-    references = [captions[photo] for photo in matched[0]]
+    photos = _in_the_datas_order(corpus, matched[0])
+    references = photos.captions
     if len(references) == 1 and (intervals or len(files) > 1):
         raise HybridcapError("An interval needs at least two photos.")
     if "cider" in names and len(references) < FEWEST_PHOTOS["test"]:
@@ -58,13 +60,12 @@ def score_files(
             announce(note)
     embed = None
     if "clipscore" in names:
-        from hybridcap_tools.cli.embedding import siglip_embedder  # slow to import
+        from hybridcap_tools.cli.embedding import siglip_embedder  # it loads TensorFlow
 
-        embed = siglip_embedder(corpus, list(matched[0]))
+        embed = siglip_embedder(photos)
 
-    ours, *others = (
-        metrics.measure(list(own.values()), references, names, protocol, embed) for own in matched
-    )
+    written = [[captions[photo] for photo in photos.names] for captions in matched]
+    ours, *others = (metrics.measure(own, references, names, protocol, embed) for own in written)
     report: dict[str, Any] = {metric: tally.score for metric, tally in ours.items()}
     if intervals:
         report["intervals"] = {metric: metrics.interval(ours[metric])._asdict() for metric in ours}
@@ -72,6 +73,16 @@ def score_files(
         report["against"] = {metric: tally.score for metric, tally in theirs.items()}
         report["differences"] = {m: metrics.interval(ours[m], theirs[m])._asdict() for m in ours}
     return report | {"signature": f"split:{scope}|{metrics.signature(references, protocol)}"}
+
+
+def _in_the_datas_order(corpus: Corpus, names: Container[str]) -> Split:
+    """These photos, as the COCO tool would meet them: its tokens can depend on the next caption."""
+    named = {}
+    for split in map(corpus.__getitem__, SPLITS):
+        named |= dict(zip(split.paths, split.names, strict=True))
+    paths = [path for path in corpus.ids if path in named and named[path] in names]
+    captions = corpus.captions()
+    return Split([named[path] for path in paths], paths, [captions[named[path]] for path in paths])
 
 
 def describe(report: dict[str, Any]) -> str:

@@ -69,7 +69,7 @@ def race(results, data):
     options = "--data", data, "--split", "all", "--metrics", ",".join(METRICS), "--json"
     found, *ours = measured("-m", "hybridcap_tools", "score", results, *options)
     expected, *theirs = measured("-c", PEER, results, data)
-    np.testing.assert_allclose([found[name] for name in METRICS], expected, atol=0.1)
+    np.testing.assert_allclose([found[name] for name in METRICS], expected, atol=0.001)
     return *ours, *theirs
 
 

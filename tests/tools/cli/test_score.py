@@ -253,7 +253,7 @@ def test_metrics_come_in_the_order_asked_each_with_an_interval_and_a_difference(
         (["--metrics", "meteor", "--protocol", "hybrid-paper"], "needs the standard protocol"),
         (["--metrics", "meteor", "--protocol", "standart"], "Did you mean 'standard'?"),
         (["--metrics", "meteor"], "METEOR 1.5 needs Java"),
-        (["--metrics", "clipscore"], "the data lacks 0.png"),
+        (["--metrics", "clipscore"], "there is no photo '0.png'"),
     ],
 )
 def test_a_metric_that_cannot_be_given_says_why(options, cause, score, data, monkeypatch):
