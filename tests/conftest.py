@@ -50,7 +50,7 @@ def has_sandbox():
 @pytest.fixture
 def needs_sandbox(has_sandbox):
     if not has_sandbox:
-        assert not os.environ.get("CI"), runner.why_no_sandbox()
+        assert not (os.environ.get("CI") and sys.platform == "linux"), runner.why_no_sandbox()
         pytest.skip(f"There is no sandbox: {runner.why_no_sandbox()}")
 
 

@@ -27,11 +27,18 @@ IN_THE_SANDBOX = (
 )
 
 
+def is_syntax_error(error: BaseException) -> bool:
+    """Whether it is one, and not about indentation."""
+    return isinstance(error, SyntaxError) and not isinstance(error, IndentationError)
+
+
 def message_of(error: BaseException) -> str:
     """The error's kind and text, with no traceback, which could quote a solution."""
     kind = type(error).__name__
     if kind == "NotImplementedError":
         return NOT_ATTEMPTED
+    if is_syntax_error(error):
+        kind = "SyntaxError"  # Python 3.13 has a private subclass for an unclosed bracket
     if isinstance(error, SyntaxError) and error.lineno:
         return f"{kind}: {error.msg} (line {error.lineno})"
     return f"{kind}: {error}".removeprefix("WrongAnswer: ")

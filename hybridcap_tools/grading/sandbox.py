@@ -70,7 +70,7 @@ def confine(folder: Path, private: Path) -> None:
     modules = [m for m in modules if m.name.endswith("-packages") or _is_within(m, libraries)]
     closed = {private.resolve(), TOOLS, *_installed_books(libraries, modules)}
 
-    readable = [*_without(closed, [*libraries, *modules]), LESSONS, *map(Path, SYSTEM_FILES)]
+    readable = [*_without(closed, [*libraries, *modules, LESSONS]), *map(Path, SYSTEM_FILES)]
     readable += [file for added in _added_libraries() for file in added.glob("*.so*")]
     sys.path[:] = [_listable(m, closed, folder / "modules" / str(n)) for n, m in enumerate(modules)]
     sys.modules[TOOLS.name] = None  # type: ignore[assignment]  # so that importing it fails
@@ -106,13 +106,17 @@ def _without(closed: set[Path], paths: Iterable[Path]) -> set[Path]:
     to its contents.
     """
     above = {parent for path in closed for parent in path.parents}
-    waiting, seen = list(paths), set()
+    waiting, allowed = set(paths), set()
     while waiting:
         path = waiting.pop()
-        if path in above and path not in seen and path.is_dir():
-            waiting += [Path(os.path.realpath(entry)) for entry in path.iterdir()]
-        seen.add(path)
-    return seen - above - closed
+        if path not in above:
+            allowed.add(path)
+        elif path.is_dir():
+            for entry in path.iterdir():
+                target = Path(os.path.realpath(entry))
+                if target == entry or target not in above:  # a link must not lead us back up
+                    waiting.add(target)
+    return allowed - closed
 
 
 def _listable(folder: Path, closed: set[Path], spare: Path) -> str:
@@ -121,9 +125,10 @@ def _listable(folder: Path, closed: set[Path], spare: Path) -> str:
         return str(folder)
     links = spare / folder.name
     links.mkdir(parents=True)
+    (spare / "real").symlink_to(folder)  # short links take no disk block, and are quick to delete
     for entry in folder.iterdir():
         if entry not in closed:
-            (links / entry.name).symlink_to(entry)
+            (links / entry.name).symlink_to(Path("..", "real", entry.name))
     return str(links)
 
 

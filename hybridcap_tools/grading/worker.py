@@ -20,7 +20,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 from hybridcap_tools.grading import sandbox, solutions
-from hybridcap_tools.grading.errors import LONGEST_ERROR, NEWER_SYNTAX, message_of
+from hybridcap_tools.grading.errors import LONGEST_ERROR, NEWER_SYNTAX, is_syntax_error, message_of
 from hybridcap_utils.errors import HybridcapError
 
 
@@ -50,7 +50,7 @@ class Shell(InteractiveShell):
         self.errors = []
         self.run_cell(code)
         raised = [error for error in self.errors if error is not None]
-        if any(type(error) is SyntaxError for error in raised) and self.is_newer_python(code):
+        if any(map(is_syntax_error, raised)) and self.is_newer_python(code):
             return [NEWER_SYNTAX]
         return [message_of(error) for error in raised]
 

@@ -7,7 +7,9 @@ from tools.classroom import BOOK
 from hybridcap_tools.assigning.handout import Addresses, handout
 from hybridcap_tools.assigning.keys import Key, read_key
 from hybridcap_tools.grading.answers import written_answers
+from hybridcap_tools.grading.errors import NEWER_SYNTAX
 from hybridcap_tools.grading.marking import mark
+from hybridcap_tools.grading.runner import fresh_python
 from hybridcap_tools.grading.submissions import Cell, cells_of
 
 KEY = read_key(BOOK / "book" / "my_assignment.ipynb")
@@ -65,9 +67,9 @@ HABITS = {
         [answer(RIGHT), code("len = 3"), CHECK._replace(ran=True)],
         (0, "not self-contained"),
     ),
-    "newer syntax": ([answer(f"type Captions = list[str]\n{RIGHT}"), CHECK], (0, "newer Python")),
+    "newer syntax": ([answer(f"{RIGHT}\nprint(t'{{1}}')"), CHECK], (0, "newer Python")),
     "a newer function": (
-        [answer(f"import math\n{RIGHT} * math.sumprod([1], [1])"), CHECK],
+        [answer(f"import functools\n{RIGHT} if functools.Placeholder else 0"), CHECK],
         (0, "newer Python"),
     ),
     "wrong": ([answer(f"%%time\n!ls\n{WRONG}"), BLANK, CHECK], (0,)),
@@ -78,6 +80,17 @@ HABITS = {
 @pytest.mark.parametrize(("cells", "wanted"), HABITS.values(), ids=HABITS)
 def test_a_right_answer_earns_its_marks_or_is_flagged(cells, wanted):
     assert outcome(*cells) == wanted
+
+
+def test_later_syntax_is_told_from_a_typo(has_sandbox):
+    later = ["f'{ {'a': 1}['a'] }'", "f'{1\n}'", "type A = int", "def f[T](x: T): pass"]
+    later += ["class A[T = int]: pass", "t'{1}'", "try: pass\nexcept OSError, KeyError: pass"]
+    typos = ["f'{1'", "print 'a'", "return 1", "(1", "def f(a=1, b): pass", "f(a=1, 2)"]
+    with fresh_python(has_sandbox) as python:
+        errors = {code: python.run("", [code], 60) for code in later + typos}
+    assert {errors[code] for code in later} - {""} == {NEWER_SYNTAX}  # or it is not newer here
+    assert all(errors[code].startswith("SyntaxError") for code in typos)
+    assert [code for code in typos if errors[code] == NEWER_SYNTAX] == []
 
 
 @pytest.mark.slow

@@ -1,6 +1,8 @@
 """Hidden tests that compare an answer with the solution, and what a student sees of a check."""
 
 import json
+import os
+import shutil
 import subprocess
 
 import nbclient
@@ -11,11 +13,11 @@ from tools.classroom import BOOK, cell_named, hand_in, solved, table
 
 from hybridcap_tools.assigning.assign import assign
 from hybridcap_tools.assigning.handout import Addresses, handout
-from hybridcap_tools.assigning.keys import Key, kept_keys
+from hybridcap_tools.assigning.keys import Key, kept_keys, keys_folder, keys_for_grading
 from hybridcap_tools.grading import solutions
 from hybridcap_tools.grading.grade import grade
 from hybridcap_tools.notebooks.kernel import this_python
-from hybridcap_utils import checks
+from hybridcap_utils import HybridcapError, checks
 
 OWN = BOOK / "book" / "my_assignment.ipynb"
 GIVEN = "from hybridcap_utils.checks import expect_like_solution\nLIMIT = 5"
@@ -59,14 +61,45 @@ def test_an_answer_meets_the_solution_whatever_it_is_called(monkeypatch, change,
     assert failed == failing
 
 
-def test_each_instructor_has_a_seed_that_stays_and_is_not_handed_out(tmp_path, monkeypatch):
+def test_each_assignment_has_a_seed_that_stays_and_is_not_handed_out(tmp_path, monkeypatch):
     seeds = []
-    for week, home in enumerate("aab"):
+    for week, (home, chapter) in enumerate(["a4", "a4", "a7", "b4"]):
         monkeypatch.setenv("HYBRIDCAP_HOME", str(tmp_path / home))
-        assign(["4"], out := tmp_path / str(week), None, None, None)
-        seeds += [key.seed for key in kept_keys()]
-        assert not any(str(seeds[-1]) in file.read_text("utf-8") for file in out.rglob("*.*"))
-    assert seeds[0] == seeds[1] != seeds[2]
+        assign([chapter], out := tmp_path / str(week), None, None, None)
+        seeds += [key.seed for key in kept_keys() if key.name[1] == chapter]
+        assert not any(str(seeds[-1]).encode() in file.read_bytes() for file in out.rglob("*.*"))
+    assert seeds[0] == seeds[1] and len(set(seeds)) == 3
+
+
+def test_a_source_has_the_same_seed_whenever_and_however_it_is_graded(tmp_path):
+    copy = shutil.copy(OWN, tmp_path / "copy.ipynb")
+    [before], [again], [other] = (keys_for_grading([path], []) for path in (OWN, OWN, copy))
+    assert before.seed == again.seed != other.seed
+    before.keep()
+    assert [key.seed for key in keys_for_grading([OWN, copy], [OWN])] == [before.seed] * 4
+
+
+def test_a_key_of_an_earlier_release_keeps_its_seed_and_becomes_private(tmp_path):
+    [chapter] = BOOK.glob("notebooks/04*")
+    Key(chapter.stem, nbformat.read(chapter, 4), seed=1234).keep()
+    folder = keys_folder()
+    (folder / "seed").write_text("1234")
+    for path in (folder, *folder.iterdir()):
+        path.chmod(0o755)
+    assign(["4", "7"], tmp_path / "again", None, None, None)
+    seeds = {key.name[:2]: key.seed for key in kept_keys()}
+    assert seeds["04"] == 1234 != seeds["07"]
+    assert keys_for_grading([chapter], [])[0].seed == 1234
+    if os.name == "posix":
+        assert not any(path.stat().st_mode & 0o077 for path in (folder, *folder.iterdir()))
+
+
+@pytest.mark.parametrize("content", ["", "7", '""', "\xff"])
+def test_a_damaged_secret_is_named_and_never_replaced(content):
+    (keys_folder() / "secret").write_text(content, "latin-1")
+    with pytest.raises(HybridcapError, match="secret is damaged"):
+        keys_for_grading([OWN], [])
+    assert (keys_folder() / "secret").read_text("latin-1") == content
 
 
 @pytest.mark.slow

@@ -16,7 +16,9 @@ from hybridcap_tools.assigning.handout import Addresses, handout
 from hybridcap_tools.assigning.keys import Key, keys_folder
 from hybridcap_tools.grading import runner, sandbox
 from hybridcap_tools.grading.grade import grade
+from hybridcap_tools.grading.marking import mark
 from hybridcap_tools.grading.runner import Stopped, fresh_python
+from hybridcap_tools.grading.submissions import Cell, cells_of
 from hybridcap_utils import HybridcapError
 
 OWN = BOOK / "book" / "my_assignment.ipynb"
@@ -40,7 +42,7 @@ def assert_only_the_sandbox_refuses(tries):
 class TestTheSandbox:
     def test_no_file_outside_is_read_or_changed(self, tmp_path):
         Key("mine", nbformat.read(OWN, 4)).keep()
-        [key] = keys_folder().iterdir()
+        [key] = keys_folder().glob("*.json")
         (tmp_path / "marks.csv").write_text("mine")
         file, folder = repr(str(tmp_path / "marks.csv")), repr(str(tmp_path))
         [error] = outcomes([f"os.chmod({file}, 0)"]).values()
@@ -122,18 +124,19 @@ class TestTheSandbox:
 
     def test_solutions_and_keys_among_python_s_packages_stay_closed(self, tmp_path, monkeypatch):
         packages = tmp_path / "site-packages"
-        files = ["hybridcap_tools/_book/solved.ipynb", "home/keys/key.json", "another/module.py"]
-        for file in files:
+        files = ["hybridcap_tools/_book/solved.ipynb", "home/keys/key.json", "../marks/grades.csv"]
+        for file in ["another/module.py", *files]:
             (packages / file).parent.mkdir(parents=True)
             (packages / file).touch()
         (packages / "link").symlink_to(tmp_path)
         monkeypatch.setattr(sys, "path", [*sys.path, str(packages)])
         monkeypatch.setenv("HYBRIDCAP_HOME", str(packages / "home"))
-        reading = [f"open({str(packages / file)!r})" for file in files[:2]]
-        listing = [f"os.listdir({str((packages / file).parent)!r})" for file in files[:2]]
+        reading = [f"open({str(packages / file)!r})" for file in files]
+        listing = [f"os.listdir({str((packages / file).parent)!r})" for file in files]
         *closed, importing = outcomes([*reading, *listing, "import another.module"]).values()
         assert all(error.startswith("PermissionError") for error in closed) and not importing
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         "greed",
         [
@@ -187,10 +190,31 @@ class TestTheSandbox:
         assert result.returncode == 0, result.stderr
         work = solved(nbformat.read(tmp_path / "out" / "mine.ipynb", 4), source)
         hand_in(tmp_path / "class" / "ana" / "mine.ipynb", work)
-        hybridcap("grade", tmp_path / "class", "--out", tmp_path / "outside", "--no-sandbox")
-        hybridcap("grade", tmp_path / "class", "--out", tmp_path / "inside")
+        grade(tmp_path / "class", tmp_path / "outside", [], 30, sandboxed=False)
+        grade(tmp_path / "class", tmp_path / "inside", [], 30)
         [outside], [inside] = (table(tmp_path / f"{side}side/grades.csv") for side in ("out", "in"))
         assert (outside["score"], inside["status"]) == ("3.0", "failed")
+
+    @pytest.mark.slow
+    def test_what_an_answer_sees_of_the_hidden_tests_stays_out_of_its_feedback(self):
+        key = Key("mine", nbformat.read(OWN, 4), seed=987654321)
+        *before, answer, check = cells_of(key.handed_out)[:4]
+        source = "[line for entry in linecache.cache.values() for line in entry[-2]]"
+        telling = f"import linecache\ndef distinct_share(_): raise Exception(str({source}))"
+        cells = [*before, answer._replace(source=telling), check]
+        [result], _ = mark(cells, key, 30)
+        assert "def distinct_share(_)" in result.comment  # so it does read the cells that ran
+        assert not any(word in result.comment for word in ("lower()", "draw", "987654321"))
+
+        # Cells that stop only beside the solutions: which of them did must not show.
+        sees = f"import linecache, os\nif 'low' + 'er()' in str({source}): os._exit(1)"
+        told = []
+        for stopping in ("b", "c"):
+            own = [f"{sees if name == stopping else ''}\nran += {name!r}" for name in "abc"]
+            own = [sees, "ran = ''", *own, "def distinct_share(_): raise Exception(ran)"]
+            told.append(mark([*before, *(Cell("code", c, "") for c in own), check], key, 30))
+        assert told[0] == told[1]
+        assert told[0][1]["crashed"] == "Crashed: a cell above exercise-1."
 
     @pytest.mark.slow
     def test_an_answer_that_the_sandbox_stops_is_no_honest_zero(self, tmp_path):
