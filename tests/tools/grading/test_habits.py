@@ -13,7 +13,7 @@ from hybridcap_tools.grading.runner import fresh_python
 from hybridcap_tools.grading.submissions import Cell, cells_of
 
 KEY = read_key(BOOK / "book" / "my_assignment.ipynb")
-INTRO, NOTE, IMPORTS, BLANK, CHECK, QUESTION, WRITTEN = cells_of(
+INTRO, _, NOTE, IMPORTS, BLANK, CHECK, QUESTION, WRITTEN = cells_of(
     handout(KEY.source, KEY.name, Addresses())
 )
 RIGHT = (
