@@ -12,7 +12,7 @@ quoted = '$(subst ','\'',$(1))'
 option = $(if $(call given,$(2)),$(1) $(call quoted,$(call given,$(2))))
 PLACES = $(call option,--data,DATA) $(call option,--work,WORK)
 
-.PHONY: book install test test-slow gate expected lint lint-js lab bench bench-build bench-scale bench-course reference model lock
+.PHONY: book install test test-slow gate expected lint lint-js lab bench bench-build bench-scale bench-score bench-course reference model lock
 
 book: $(READY)  # make book PROFILE=flickr8k DATA=folder WORK=folder CHAPTERS="03 04"
 	$(BIN)/hybridcap build $(call option,--profile,PROFILE) $(PLACES) $(call given,CHAPTERS)
@@ -54,6 +54,9 @@ bench-build: $(READY)  # make bench-build DATA=folder WORK=folder
 
 bench-scale: $(READY)
 	$(BIN)/python -m tests.benchmarks.scale
+
+bench-score: $(READY)
+	$(BIN)/python -m tests.benchmarks.score
 
 bench-course: $(READY)  # make bench-course DATA=folder CHAPTERS="03 04" STUDENTS=80
 	$(BIN)/python -m tests.benchmarks.course $(PLACES) $(call option,--students,STUDENTS) $(call given,CHAPTERS)
