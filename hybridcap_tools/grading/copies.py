@@ -7,15 +7,17 @@ from typing import NamedTuple
 from hybridcap_tools.assigning.handout import STAMP
 from hybridcap_tools.assigning.keys import Key
 from hybridcap_tools.grading.marking import STOPS
-from hybridcap_tools.grading.reports import HANDED_IN, Result
+from hybridcap_tools.grading.reports import HANDED_IN, MOST_FILES_NAMED, Result
 from hybridcap_tools.grading.script import places_of
 from hybridcap_tools.grading.students import Student
+from hybridcap_tools.grading.submissions import Cell
 from hybridcap_tools.grading.uploads import Upload, is_named
 from hybridcap_utils.errors import some
 
 MOST_COPIES = 3  # of one assignment from one student
 LEAST_SHARE = 0.3  # of an assignment's cells, in a notebook that has lost its stamp
 DOCUMENTS = (".pdf", ".doc", ".docx", ".odt", ".rtf", ".pages", ".html")
+UNOPENED = (".rar", ".7z", ".tar", ".gz", ".tgz", ".bz2", ".xz")
 
 
 class Identified(NamedTuple):
@@ -62,10 +64,8 @@ def best_result(
         file.fault for file in others if file.fault and (not file.key or file.key.name == key.name)
     ]
     other_names = [file.upload.name for file in sorted(others, key=lambda file: not file.fault)]
-    if not copies and faults:
-        return Result(student, key, dict(faults), others=other_names if len(others) > 1 else ())
     if not copies:
-        return Result(student, key, {"missing": HANDED_IN.format(some(other_names) or "nothing")})
+        return _ungraded(student, key, faults, other_names)
 
     distinct = _distinct(copies, key)
     current = [copy for copy in distinct if copy[0].version == key.version] or distinct
@@ -86,11 +86,25 @@ def best_result(
         doubts.append(f"Only {len(results)} of the copies were run.")
     if could_gain:
         doubts += [note for _, note in faults]
+        archives = [name for name in other_names if name.lower().endswith(UNOPENED)]
+        doubts += [f"{name} is no zip file, and was not opened." for name in archives]
     if any(doubts):
         best.troubles["other copy"] = " ".join(filter(None, doubts))
     if _answered(best) < len(best.answers) and any(map(_is_document, other_names)):
         best.troubles["stray text"] = "A written answer is empty, but may be in another file."
     return best._replace(others=other_names)
+
+
+def _ungraded(
+    student: Student, key: Key, faults: Sequence[tuple[str, str]], names: Sequence[str]
+) -> Result:
+    if not faults:
+        files = some(names, MOST_FILES_NAMED) or "nothing"
+        return Result(student, key, {"missing": HANDED_IN.format(files)})
+    troubles: dict[str, str] = {}
+    for status, note in faults[:MOST_FILES_NAMED]:
+        troubles[status] = f"{troubles.get(status, '')} {note}".strip()
+    return Result(student, key, troubles, others=names if len(names) > 1 else ())
 
 
 def _distinct(copies: list[tuple[Key, Upload]], key: Key) -> list[tuple[Key, Upload]]:
@@ -99,7 +113,7 @@ def _distinct(copies: list[tuple[Key, Upload]], key: Key) -> list[tuple[Key, Upl
     def rank(copy: tuple[Key, Upload]) -> tuple[datetime, bool]:
         return copy[1].time or datetime.min, is_named(copy[1].name, key.name)
 
-    by_content: dict[object, tuple[Key, Upload]] = {}
+    by_content: dict[tuple[Cell, ...], tuple[Key, Upload]] = {}
     for own, upload in sorted(copies, key=rank, reverse=True):
         by_content.setdefault(tuple(upload.cells or ()), (own, upload))
     return list(by_content.values())

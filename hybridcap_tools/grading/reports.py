@@ -28,6 +28,7 @@ WHO = ("student", "id", "assignment")
 ANSWERED = (*WHO, "question", "mark", "comment", "out_of", "answer", "rubric", "asked")
 TO_BE_MARKED = "Your instructor marks the written answers."
 HANDED_IN = "Handed in {}."  # the note of a `missing` row
+MOST_FILES_NAMED = 20  # in a note, which counts the rest
 
 
 class Result(NamedTuple):
@@ -112,7 +113,7 @@ def _points_for_checks(key: Key) -> float:
 
 
 def _on_other_files(result: Result) -> list[str]:
-    return [f"Not graded: {some(result.others, 20)}."] if result.others else []
+    return [f"Not graded: {some(result.others, MOST_FILES_NAMED)}."] if result.others else []
 
 
 def _feedback(result: Result) -> str:
@@ -165,7 +166,7 @@ def read_marks(marks: Path) -> tuple[Sheet, Sheet]:
     if not (marks / GRADES).is_file():
         raise HybridcapError(f"{marks} has no {GRADES}. Give the folder that `grade` wrote.")
     grades = Sheet(marks / GRADES, (*WHO, "status", "score", "out_of"))
-    if not grades.rows:
+    if not any(row["assignment"] for row in grades.rows):
         raise HybridcapError(f"{grades.path} has no students.")
     return grades, Sheet(marks / WRITTEN, (*WHO, "question", "mark", "out_of"))
 

@@ -80,7 +80,7 @@ def gradebook(
 
 def _assigned(grades: Sheet, chosen: Sequence[str], notes: Notes) -> list[str]:
     """The notebooks that count. As in `grade`, one that a few sent by mistake does not."""
-    counts = Counter(row["assignment"] for row in grades.rows)
+    counts = Counter(row["assignment"] for row in grades.rows if row["assignment"])
     assigned = {name.removesuffix(".ipynb") for name in chosen}
     for name in assigned - counts.keys():
         raise unknown("notebook", name, counts)
@@ -98,6 +98,9 @@ def _rows_by_student(
     unmatched = []
     # An untouched `missing` row comes last, and gives way to any other row of that student's.
     for row in sorted(grades.rows, key=_is_placeholder) if roster else grades.rows:
+        if not row["assignment"]:  # such as a row of averages
+            notes["Passed over, as it names no assignment"].append(row.place)
+            continue
         try:
             if roster:
                 students = roster.people.recipients(row)

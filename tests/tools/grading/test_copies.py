@@ -85,6 +85,11 @@ def test_every_file_that_is_not_graded_is_named(grade):
     assert "di.tar.gz" in grade.said
 
 
+def test_a_blank_notebook_beside_an_archive_that_we_cannot_open_waits(grade):
+    [row] = grade({f"ana/{FILE}": (0, "So."), "ana/final.rar": ""})
+    assert row["status"] == "other copy" and "final.rar" in row["notes"]
+
+
 def test_a_team_s_notebook_is_run_once_for_all_its_members(grade):
     team = {"submission_1": {":submitters": [{":name": "Ana"}, {":name": "Ben"}]}}
     rows = grade({"submission_metadata.yml": team, f"submission_1/{FILE}": (2, "So.")})

@@ -149,6 +149,12 @@ def test_wherever_the_disk_fills_nothing_is_written(marks, roster):
         assert contents(marks.parent) == before
 
 
+def test_a_row_of_averages_is_nobody_s(marks):
+    with (marks / "grades.csv").open("a") as file:
+        file.write("Average,,,,1.5\n")
+    assert totals(marks) == ["3.5", "0.0", ""]
+
+
 def test_ids_that_pandas_made_decimal_still_match(marks):
     edit(marks / "written.csv", 0, id="11.0")
     assert totals(marks)[0] == "3.5"
