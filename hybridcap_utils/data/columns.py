@@ -13,7 +13,7 @@ ID_NAMES = ("cocoid", "imgid", "imageid", "id")
 RESULT_NAMES = {"caption", "prediction", "pred", "generatedcaption", "generatedtext"}
 CAPTION_NAMES = RESULT_NAMES | {
     *("comment", "text", "description", "sentence", "alttext", "alt", "raw", "paragraph"),
-    *("captionstr", "annotationscaption", "referencestr", "reference", "answerinchat"),
+    *("captionstr", "annotationscaption", "referencestr", "reference"),
 }
 _REFERENCES = re.compile(r"(?i)captions|sentences|(.*[ _])?(ref|reference|gt|truth)s?([ _].*)?")
 
@@ -29,14 +29,14 @@ class Columns:
     caption: Sequence[str] = ()
     photo: Sequence[str] = ()
     results: bool = False  #: whether the file has a model's captions, rather than references
-    used: set[str] = field(default_factory=set)  #: the names that results have answered to
+    used: set[str] = field(default_factory=set)  #: those that have been found
 
     def given(self, kind: str, headings: Collection[str]) -> list[str]:
         """The "caption" or "photo" column that the user named, if it is among these."""
         for name in filter(None, getattr(self, kind)):
             for heading in [name] if name in headings else headings:
                 if heading.strip().lower() == name.strip().lower():
-                    self.used.update([name] if self.results else [])
+                    self.used.add(name)
                     return [heading]
         return []
 

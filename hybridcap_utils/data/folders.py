@@ -4,6 +4,7 @@ import filecmp
 import re
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from hybridcap_utils.data.columns import Columns
 from hybridcap_utils.data.corpus import FEWEST_PHOTOS
@@ -32,50 +33,63 @@ OTHER_FILES = (
     r"(?!readme|licen[cs]e).*\.txt",
     r".*\.(parquet|xlsx|xlsm)",
 )
-_SIDECARS = (".txt", ".caption", ".json")  # of `a.txt` or `a.jpg.txt`, which belong to a photo
 _PART = re.compile(rf"(metadata|({'|'.join(SPLIT_NAMES)})_\d\d?|.*-\d+-of-.*)\.\w+|\d+\.parquet")
 
 
-def survey(
-    data: Path, columns: Columns, need_photos: bool
-) -> tuple[Contents, list[Path], list[Path], bool]:
-    """The caption files, the photos, the other files, and whether a caption file is a split."""
+class Survey(NamedTuple):
+    """What a folder holds."""
+
+    contents: Contents
+    photos: list[Path]
+    others: list[Path]
+    by_split: bool  #: whether a caption file's name gives the split of its photos
+
+
+def survey(data: Path, columns: Columns, need_photos: bool, unpacks: bool) -> Survey:
+    """Sort the files of a folder, or of a caption file's folder, and of its archives of photos."""
     if not data.exists():
         raise HybridcapError(f"{data} does not exist.")
     folder = data if data.is_dir() else data.parent
     files = list_files(folder)
     if sum(is_photo_name(file.name) for file in files) < sum(FEWEST_PHOTOS.values()):
-        archive = r"(?i).*\.(zip|tar)" if need_photos else r".*\d\.tar"  # a shard has captions too
-        files += [
-            f for file in files if re.fullmatch(archive, file.name) for f in unpack(file, folder)
-        ]
+        archives = [f for f in files if unpacks and f.suffix.lower() in (".zip", ".tar")]
+        shards = [f for f in files if data.is_dir() and re.search(r"\d\.tar$", f.name)]
+        files += [file for archive in archives or shards for file in unpack(archive, folder)]
     photos = [file for file in files if is_photo_name(file.name)]
-    names = {name.lower() for photo in photos for name in (photo.stem, photo.name)}
-    sidecars = [f for f in files if f.name.lower().endswith(_SIDECARS) and f.stem.lower() in names]
-    sidecars = sidecars if len(sidecars) > 1 else []  # one alone is a coincidence
-    others = sorted({*files} - {*photos, *sidecars}, key=str)
-    contents = (
-        _find(folder, others, sidecars, columns)
-        if data.is_dir()
-        else {data: read_captions(data, columns)}
-    )
-    tables = [f for f in others if f.suffix.lower() == ".parquet"]
-    inside = [
-        p
-        for f in tables
-        if type(contents.get(f)) is list or (need_photos and not photos and f not in contents)
-        for p in unpack(f, folder)
-    ]
+    sidecars = _sidecars(files, photos)
+    others = [file for file in files if file not in sidecars and not is_photo_name(file.name)]
+    if data.is_dir():
+        contents = _find(folder, others, sidecars, columns)
+    else:
+        contents = {data: read_captions(data, columns)}
+    inside = []
+    for table in (file for file in others if file.suffix.lower() == ".parquet"):
+        if isinstance(contents.get(table), list) or (
+            unpacks and not photos and table not in contents
+        ):
+            inside += unpack(table, folder)
     if need_photos and not photos + inside:
         raise HybridcapError(f"{folder} has no photos. They belong beside or below the captions.")
     others = [file for file in others if file not in contents]
     captioned = {file: rows for file, rows in contents.items() if has_captions(rows)}
     if inside and len({split_of_file(relative(file, folder)) for file in captioned}) == 1:
-        return captioned, photos + inside, others, False  # a download of one split is a data set
-    return contents, photos + inside, others, len(contents) > 1 and not contents.keys() & sidecars
+        return Survey(captioned, photos + inside, others, False)  # one split is a whole data set
+    by_split = len(contents) > 1 and not contents.keys() & sidecars.keys()
+    return Survey(contents, photos + inside, others, by_split)
 
 
-def _find(folder: Path, files: list[Path], sidecars: list[Path], columns: Columns) -> Contents:
+def _sidecars(files: list[Path], photos: list[Path]) -> dict[Path, str]:
+    """The files that are named after a photo, such as `a.txt` or `a.jpg.txt`, with that name."""
+    names = {name.lower() for photo in photos for name in (photo.stem, photo.name)}
+    texts = [file for file in files if file.name.lower().endswith((".txt", ".caption", ".json"))]
+    stems = {file: file.with_suffix("") for file in texts if file.stem.lower() in names}
+    if len(stems) < 2:  # one alone is a coincidence
+        return {}
+    beside = {photo.with_suffix(""): photo.name for photo in photos}
+    return {file: beside.get(stem, str(stem)) for file, stem in stems.items()}
+
+
+def _find(folder: Path, files: list[Path], sidecars: dict[Path, str], columns: Columns) -> Contents:
     """The caption files, each with its rows."""
     unusable: Contents = {}
     for pattern in (*CAPTION_FILES, *OTHER_FILES):
@@ -87,10 +101,10 @@ def _find(folder: Path, files: list[Path], sidecars: list[Path], columns: Column
         if any(map(has_captions, contents.values())) or (contents and pattern in CAPTION_FILES):
             return {file: contents[file] for file in _parts(folder, contents)}
         unusable = unusable or dict(islice(contents.items(), 1))
-    texts = {file: _read_sidecar(file) for file in sidecars if file.suffix.lower() != ".json"}
+    texts = {f: _read_sidecar(f, sidecars[f]) for f in sidecars if f.suffix.lower() != ".json"}
     if any(texts.values()) or unusable:  # whose fault is then the likeliest cause
         return texts if any(texts.values()) else unusable
-    advice = "Add captions.csv, with the columns `file` and `caption`."
+    advice = "Add captions.csv, with the columns `file` and `caption`, or unpack its archive."
     raise HybridcapError(f"{folder} has no caption file. {advice}")
 
 
@@ -99,11 +113,11 @@ def has_captions(content: list[Row] | Problem) -> bool:
     return content.fatal if isinstance(content, Problem) else any(row.caption for row in content)
 
 
-def _read_sidecar(path: Path) -> list[Row] | Problem:
+def _read_sidecar(path: Path, photo: str) -> list[Row] | Problem:
     """A caption on each line. Lines of numbers alone are an object detector's labels."""
     try:
         check_limit(path, path.stat().st_size, "bytes of text")
-        lines, photo = enumerate(read_text(path).split("\n"), 1), str(path.with_suffix(""))
+        lines = enumerate(read_text(path).split("\n"), 1)
         return [Row(photo, line, number) for number, line in lines if any(map(str.isalpha, line))]
     except HybridcapError as error:
         return Problem.from_error(path, error)

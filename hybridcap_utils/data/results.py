@@ -4,6 +4,7 @@ import filecmp
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
@@ -19,12 +20,15 @@ from hybridcap_utils.progress import announce
 
 
 def read_for_scoring(
-    files: list[Path], data: Path, columns: Columns, need_photos: bool = False
+    files: list[Path], data: Path, columns: Columns, unpacks: bool = False
 ) -> tuple[list[list[Row]], Corpus]:
-    """Files of results, and their references. Of the columns named, the last may be the data's."""
+    """Files of results, and their references. Of the columns named, the last may be the data's.
+
+    Photos are not needed, so their archives stay packed, unless it `unpacks` them.
+    """
     results = [read_results(file, columns) for file in files]
     theirs = replace(columns, caption=columns.caption[-1:], photo=columns.photo[-1:], results=False)
-    corpus = usable(data, inspect_corpus(data, theirs, need_photos))
+    corpus = usable(data, inspect_corpus(data, theirs, False, unpacks))
     is_same = filecmp.cmp if columns.caption else Path.samefile
     own = any(is_same(file, source) for file in files for source in corpus.files)
     if own and len(columns.caption) < 2 and (columns.caption or data.is_dir()):
@@ -45,20 +49,22 @@ def read_results(path: Path, columns: Columns) -> list[Row]:
         raise HybridcapError(str(rows))
     for number, row in enumerate(rows, 1):
         try:
-            if row.fault:
-                raise ValueError(row.fault)
-            rows[number - 1] = row._replace(caption=clean_caption(row.caption))
-            if len(rows[number - 1].caption) < len(row.caption) and (
-                marker := MARKER.search(row.caption)
-            ):
-                raise ValueError(f"{marker[0]} would be scored as a word. Take the markers out")
+            rows[number - 1] = _cleaned(row)
         except ValueError as error:
-            raise HybridcapError(
-                f"{Problem(path, row.line, str(error))} (result {number})."
-            ) from None
+            problem = Problem(path, row.line, str(error))
+            raise HybridcapError(f"{problem} (result {number}).") from None
     if empty := [row.photo for row in rows if not any(map(str.isalnum, row.caption))]:
         announce(f"{path}: {len(empty):,} captions are empty, and score 0: {some(empty)}.")
     return rows
+
+
+def _cleaned(row: Row) -> Row:
+    if row.fault:
+        raise ValueError(row.fault)
+    caption = clean_caption(row.caption)
+    if caption != row.caption and (marker := MARKER.search(row.caption)):
+        raise ValueError(f"{marker[0]} would be scored as a word. Take the markers out")
+    return row._replace(caption=caption)
 
 
 def match_results(
@@ -119,6 +125,7 @@ def _readings(
     captioned = PhotoFinder(names)
     every = PhotoFinder(corpus.ids) if len(corpus.ids) > len(names) else captioned
 
+    @cache
     def find(name: str) -> Path | str:
         finder = captioned if name.lower() in captioned.by_name else every
         try:
@@ -126,9 +133,11 @@ def _readings(
         except (LookupError, OSError):
             return name
 
-    def by_id(kind: str) -> dict[str, Path]:  # where splits reuse an id, the wanted split wins
-        ids = ((corpus.ids.get(path, {}).get(kind), path) for path in [*corpus.ids, *wanted])
-        return {number.lstrip("0"): path for number, path in ids if number}
+    # Where splits reuse an id, the wanted split wins.
+    known = [*corpus.ids.items(), *((path, corpus.ids[path]) for path in wanted)]
+
+    def by_id(kind: str) -> dict[str, Path]:
+        return {ids[kind].lstrip("0"): path for path, ids in known if ids.get(kind)}
 
     for kind in ("cocoid", "imgid"):  # the results may say which id they mean
         says_so = all(kind in row.ids and "imageid" not in row.ids for row in results)

@@ -13,11 +13,14 @@ MAX_CAPTION_LENGTH = 2_000  # characters
 LIMITS = {"rows": 2_000_000, "bytes of text": 500_000_000}  # COCO has 617,000 captions
 #: What other people's code puts around a caption, for training or for a chat model.
 MARKER = re.compile(
-    r"(?i)</?(start|end|pad|[sbe]os|s|image|(start|end)_of_\w+)>|<[|\uff5c][^<>\s]+[|\uff5c]>"
+    r"(?i)</?(start|end|pad|[sbe]os|s|(start|end)_of_\w+)>|<[|\uff5c][^<>\s]+[|\uff5c]>"
     r"|\[(start|end|pad|[sbe]os|cls|sep)\]|\b(start|end)_?seq\b"
 )
-#: Where a chat's prompt ends, and the model's answer begins.
-PROMPT = re.compile(r"(ASSISTANT|Assistant):|\[/INST\]|(?s:user\b.*)(assistant[\n|<]|[\n>]model\n)")
+#: What shows that a chat's prompt was saved with the model's answer.
+PROMPT = re.compile(
+    r"(?s)(ASSISTANT|Assistant):|\[/INST\]|<image>|</think>|Question:.*Answer:"
+    r"|user\b.*(assistant[\n|<]|[\n>]model\n)"
+)
 #: Letters of Thai, Lao, Burmese, Khmer, Japanese or Chinese, too many for one word.
 UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{5,}")
 NOT_TEXT = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")  # control codes, and halves of an emoji
@@ -65,8 +68,8 @@ def clean_caption(caption: str) -> str:
         raise ValueError(f"the caption is longer than {MAX_CAPTION_LENGTH:,} characters")
     lower = caption.lower()  # these quick tests spare most captions the slow ones
     if "<" in lower or "[" in lower or "seq" in lower or ":" in lower or not lower.isprintable():
-        if caption.startswith(("['", '["', "[{", "[['", '[["')) and caption.endswith("]"):
-            raise ValueError("the caption is a list, but not a plain list of captions")
+        if re.fullmatch(r"""(?s)[\[{]++['"].*[\]}]""", caption):
+            raise ValueError("the caption is a list or object, but not a plain list of captions")
         if PROMPT.search(caption):
             raise ValueError("the caption holds a chat's prompt: keep only the model's answer")
         caption = MARKER.sub(" ", NOT_TEXT.sub(" ", caption))

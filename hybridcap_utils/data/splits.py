@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from hybridcap_utils.data.columns import names_photo
@@ -40,14 +41,16 @@ def split_of_file(path: Path) -> str:
 
 def splits_of_photos(paths: list[Path]) -> list[str]:
     """Each photo's split, or "", by its folders or else by its name."""
-    by_folder = [split_of_folder(path) for path in paths]
+    parents = [path.parts[:-1] for path in paths]
+    split_of = {parts: split_of_folder(Path(*parts, "photo")) for parts in set(parents)}
+    by_folder = [split_of[parts] for parts in parents]
     # `val2017/` alone is simply a data set, and `train_station/` beside `beach/` is a subject.
     holds_out = len(set(by_folder)) > 1 and not set(by_folder) <= {"train", ""}
-    folders = {name.lower() for path in paths for name in path.parent.parts}
+    folders = {name.lower() for parts in split_of for name in parts}
     if holds_out or any(SPLIT_NAMES.get(name) == "train" for name in folders):
         return by_folder
-    by_name = [split_in(path.stem) for path in paths]
-    return by_name if all(by_name) and len(set(by_name)) > 1 else [""] * len(paths)
+    by_name = list(takewhile(bool, (split_in(path.stem) for path in paths)))
+    return by_name if len(by_name) == len(paths) and len(set(by_name)) > 1 else [""] * len(paths)
 
 
 def read_split_list(path: Path) -> Iterator[tuple[int, str]]:

@@ -11,7 +11,7 @@ from hybridcap_utils import HybridcapError
 from hybridcap_utils.data import read_corpus
 from hybridcap_utils.data.check import check_data
 from hybridcap_utils.data.columns import Columns
-from hybridcap_utils.data.formats.entries import decoded
+from hybridcap_utils.data.formats.cells import decoded
 from hybridcap_utils.data.judgments import read_judgments
 from hybridcap_utils.data.results import match_results, read_results
 

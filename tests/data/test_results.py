@@ -115,6 +115,6 @@ def test_a_named_column_goes_to_the_file_that_has_it(results, data, names, make_
     [(BOTH, "blip_caption", "own references"), (PLAIN, "capton", "no column 'capton'")],
 )
 def test_a_column_that_fits_both_or_neither_is_refused(results, name, cause, make_data):
-    folder = make_data({"r.csv": results, "d.csv": BOTH}, [])
+    folder = make_data({"r.csv": results, "d.csv": results}, [])
     with pytest.raises(HybridcapError, match=cause):
         read_for_scoring([folder / "r.csv"], folder / "d.csv", Columns([name], results=True))

@@ -1,6 +1,7 @@
 """One reader for each format. All give entries, in which the same rules find photo and caption."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from hybridcap_utils.data.columns import Columns, NoCaptionsError
@@ -13,6 +14,8 @@ from hybridcap_utils.files import read_text
 
 def read_captions(path: Path, columns: Columns) -> list[Row] | Problem:
     """A file's rows or else its problem, which is fatal unless the file is of something else."""
+    if not columns.results:  # each file of references must have the columns that were named
+        columns = replace(columns, used=set(columns.used))
     try:
         return list(rows_of(named.standardised(_entries(path, columns), path), columns))
     except HybridcapError as error:
@@ -38,6 +41,7 @@ def _entries(path: Path, columns: Columns) -> list[Entry]:
     check_limit(path, path.stat().st_size, "bytes of text")
     text = read_text(path)
     if suffix in (".json", ".jsonl") or re.match(r'[\s\[]*+\{\s*"', text):
+        check_limit(path, max(text.count("{"), text.count("[")), "rows")
         return documents.read_document(path, text, columns)
     check_limit(path, text.count("\n"), "rows")
     return tables.read_text_table(text.split("\n"), columns)

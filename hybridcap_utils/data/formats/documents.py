@@ -7,7 +7,8 @@ from typing import Any
 
 from hybridcap_utils.data.columns import Columns, ambiguous, names_caption, names_photo
 from hybridcap_utils.data.formats import named
-from hybridcap_utils.data.formats.entries import FAULT, LINE, Entry, as_text, is_photo
+from hybridcap_utils.data.formats.cells import as_text, is_photo
+from hybridcap_utils.data.formats.entries import FAULT, LINE, Entry
 from hybridcap_utils.data.formats.tables import headings_for
 from hybridcap_utils.data.rows import check_limit
 from hybridcap_utils.data.splits import split_in
@@ -62,10 +63,11 @@ def _under(headings: list[str], rows: list) -> list[Entry]:
 def _is_entry(item: Any, columns: Columns) -> bool:
     if not isinstance(item, dict):
         return False
-    if columns.given("caption", item) or any(map(names_caption, item)):
-        return any(names_photo(key) or is_photo(item[key]) for key in item) or bool(columns.photo)
+    has_caption = columns.given("caption", item) or any(map(names_caption, item))
+    if columns.given("photo", item) or (has_caption and any(map(names_photo, item))):
+        return True
     names = (cell for cell in item.values() if not isinstance(cell, dict))
-    return bool(named.reader_of(item)) or "image_id" in item or any(map(is_photo, names))
+    return "image_id" in item or any(map(is_photo, names)) or bool(named.reader_of(item, Path()))
 
 
 def _by_column(value: Entry, columns: Columns) -> list[Entry]:

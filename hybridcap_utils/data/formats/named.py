@@ -2,18 +2,21 @@
 
 import posixpath
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from hybridcap_utils.data.columns import names_photo
-from hybridcap_utils.data.formats.entries import FAULT, LINE, Entry, as_text, decoded, is_photo
+from hybridcap_utils.data.formats.cells import as_text, is_photo, is_turn, objects_in
+from hybridcap_utils.data.formats.entries import FAULT, LINE, Entry
 from hybridcap_utils.errors import HybridcapError
 
 
 def coco(images: list[Entry], annotations: list[Entry]) -> list[Entry]:
     """Each annotation has the `image_id` of one of the images, which are listed apart."""
+    keys = [k for k in {k for image in images for k in image} if names_photo(k) or "url" in k]
     photos: dict[str, Entry] = {}
     for image in images:
-        own = {k: v for k, v in image.items() if names_photo(k) or k == "split" or "url" in k}
+        own = {key: image[key] for key in (*sorted(keys), "split") if key in image}
         number = own["cocoid"] = as_text(own.pop("id", None))
         if photos.setdefault(number, own) != own:
             raise HybridcapError(f'two photos under "images" have the id {number}.')
@@ -23,30 +26,29 @@ def coco(images: list[Entry], annotations: list[Entry]) -> list[Entry]:
     return annotations
 
 
-def karpathy(entry: Entry, _: Path) -> Entry:
+def karpathy(entry: Entry) -> Entry:
     """In Karpathy's COCO, `filepath` is the folder of `filename`."""
-    path = posixpath.join(as_text(entry["filepath"]), as_text(entry["filename"]))
-    return entry if is_photo(entry["filepath"]) else entry | {"filepath": path}
+    return entry | {"filepath": posixpath.join(entry["filepath"], entry["filename"])}
 
 
-def textcaps(entry: Entry, _: Path) -> Entry:
+def textcaps(entry: Entry) -> Entry:
     """An entry has one caption, and repeats all of its photo's beside it."""
     return entry | {"reference_strs": None}
 
 
-def lmms_eval(entry: Entry, _: Path) -> Entry:
+def lmms_eval(entry: Entry) -> Entry:
     """COCO as lmms-lab has it on Hugging Face, where the captions answer a question."""
     captions = None if entry["answer"] == ["None"] else entry["answer"]
     return entry | {"caption": captions, "cocoid": entry["file_name"][-16:-4]}
 
 
-def img2dataset(entry: Entry, path: Path) -> Entry:
+def img2dataset(shard: Path, entry: Entry) -> Entry:
     """Beside the table 00000.parquet, the folder or archive 00000 has a photo for each key."""
     fault = "" if entry["status"] == "success" else f"img2dataset did not download {entry['url']}"
-    return entry | {"file": f"{path.parent.name}/{path.stem}/{entry['key']}", FAULT: fault}
+    return entry | {"file": f"{shard.parent.name}/{shard.stem}/{entry['key']}", FAULT: fault}
 
 
-def label_studio(task: Entry, _: Path) -> Entry:
+def label_studio(task: Entry) -> Entry:
     """Its JSON has what was shown under `data`, and what people typed in `annotations`."""
     entry = {key: cell for key, cell in task["data"].items() if is_photo(cell) or key == "split"}
     kept = [each for each in task["annotations"] if not each.get("was_cancelled")]
@@ -56,41 +58,44 @@ def label_studio(task: Entry, _: Path) -> Entry:
     return entry | {LINE: task.get(LINE)}
 
 
-def chat(entry: Entry, _: Path) -> Entry:
+def chat(heading: str, entry: Entry) -> Entry:
     """LLaVA's `conversations`, or `messages`: the caption is the model's one answer."""
     answers = []
-    for turn in decoded(entry.pop("conversations", None) or entry.pop("messages")) or []:
-        content = turn.get("value", turn.get("content"))
+    for turn in objects_in(entry[heading]):
+        content = turn.get("value") or turn.get("content") or turn.get("text")
         if turn.get("from", turn.get("role")) in ("gpt", "assistant", "model"):
-            answers.append(content)
-        for part in content if isinstance(content, list) else []:
-            entry.setdefault("shown", part.get("image") or part.get("image_url"))
-    fault = f"a conversation has {len(answers)} answers, and a caption is one"
-    return entry | {"answer in chat": answers, FAULT: "" if len(answers) == 1 else fault}
+            answers.append({"text": content})
+        for part in objects_in(content):
+            entry["shown"] = entry.get("shown") or part.get("image") or part.get("image_url")
+    fault = f"a conversation has {len(answers)} answers, and only one can be a caption"
+    return entry | {heading: answers, FAULT: "" if len(answers) == 1 else fault}
 
 
-FORMATS: dict[tuple[str, ...], Callable[[Entry, Path], Entry]] = {
-    ("conversations",): chat,
-    ("messages",): chat,
-    ("filepath", "filename"): karpathy,
-    ("caption_str", "reference_strs"): textcaps,
-    ("question_id", "answer", "file_name", "coco_url"): lmms_eval,
-    ("key", "url", "status", "error_message"): img2dataset,
-    ("id", "data", "annotations"): label_studio,
-}
-
-
-def reader_of(entry: Entry) -> Callable[[Entry, Path], Entry] | None:
-    """The reader of an entry's format, if it is one of these."""
-    return next((FORMATS[keys] for keys in FORMATS if all(key in entry for key in keys)), None)
+def reader_of(entry: Entry, path: Path) -> Callable[[Entry], Entry] | None:
+    """What gives such entries' photos and captions their usual names, if they need it."""
+    for heading, cell in entry.items():
+        if any(map(is_turn, objects_in(cell))):
+            return partial(chat, heading)
+    match entry:
+        case {"filepath": str(folder), "filename": str()} if not is_photo(folder):
+            return karpathy
+        case {"caption_str": _, "reference_strs": _}:
+            return textcaps
+        case {"question_id": _, "answer": _, "file_name": _, "coco_url": _}:
+            return lmms_eval
+        case {"key": _, "url": _, "status": _, "error_message": _}:
+            return partial(img2dataset, path)
+        case {"data": dict(), "annotations": list()}:
+            return label_studio
+    return None
 
 
 def standardised(entries: list[Entry], path: Path) -> list[Entry]:
-    """The entries, with their photos and captions under usual names."""
-    reader = reader_of(entries[0]) if entries else None
-    for number, entry in enumerate(entries if reader else []):
-        try:
-            entries[number] = reader(entry, path)  # type: ignore[misc]
-        except (AttributeError, KeyError, TypeError):
-            entry[FAULT] = f"entry {number + 1} is not in the format of the first"
+    """The entries, as the reader of their format gives them."""
+    if reader := next(filter(None, (reader_of(entry, path) for entry in entries[:20])), None):
+        for number, entry in enumerate(entries):
+            try:
+                entries[number] = reader(entry)
+            except (AttributeError, KeyError, TypeError):
+                entry.setdefault(FAULT, f"entry {number + 1} is not in the format of the others")
     return entries

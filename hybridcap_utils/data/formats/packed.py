@@ -6,7 +6,8 @@ import tarfile
 from pathlib import Path
 from zipfile import ZipFile
 
-from hybridcap_utils.data.formats.entries import Entry, as_text
+from hybridcap_utils.data.formats.cells import as_text
+from hybridcap_utils.data.formats.entries import Entry
 from hybridcap_utils.data.photos import is_photo_name, list_files
 from hybridcap_utils.data.rows import check_limit
 from hybridcap_utils.errors import HybridcapError
@@ -75,29 +76,33 @@ def _save(row: Entry, heading: str) -> str:
     names = map(as_text, (row.get("file_name"), row.get("filename"), cell, row.get("key"), digest))
     name = re.sub(r'.*[/\\]|[:*?"<>|\0-\x1f]', "", next(filter(None, names)))[-80:]
     name = f"photos/{digest}/{name if is_photo_name(name) else name + '.jpg'}"
-    with replacing(_store() / name) as file:
-        file.write_bytes(content)
+    if not (_store() / name).exists():
+        with replacing(_store() / name) as file:
+            file.write_bytes(content)
     return name
 
 
 def unpack(path: Path, folder: Path) -> list[Path]:
-    """The files of a zip or a tar in the data's folder, or the photos of a Parquet table."""
-    place, suffix = _place(path, folder), path.suffix.lower()
+    """The files of a zip or a tar that holds photos, or the photos of a Parquet table."""
+    inner, suffix = path.relative_to(folder).with_suffix(""), path.suffix.lower()
+    place = _place(path, inner)
     try:
         if suffix == ".parquet":
             return [photo for row in _photos_inside(path) for photo in row.values()]
         if not (place / ".whole").exists():
-            announce(f"Unpacking {path} into {_store()}")
             with ZipFile(path) if suffix == ".zip" else tarfile.open(path) as archive:
                 if isinstance(archive, ZipFile):
-                    sizes = [member.file_size for member in archive.infolist()]
+                    sizes = [(member.filename, member.file_size) for member in archive.infolist()]
                 else:
-                    sizes = [member.size for member in archive]
+                    sizes = [(member.name, member.size) for member in archive]
                     archive.extraction_filter = tarfile.data_filter  # nothing leads out of it
-                if sum(sizes) > MOST_GROWTH * path.stat().st_size:
+                if not any(is_photo_name(name) for name, _ in sizes):
+                    return []
+                if sum(size for _, size in sizes) > MOST_GROWTH * path.stat().st_size:
                     raise ValueError(f"it would grow over {MOST_GROWTH} times")
-                archive.extractall(place / path.relative_to(folder).with_suffix(""))
-            write_json(place / ".whole", True)
+                announce(f"Unpacking {path} into {_store()}")
+                archive.extractall(place / inner)
+            (place / ".whole").touch()
     except Exception as error:  # each kind fails in its own ways
         raise HybridcapError(f"{path} cannot be unpacked ({error}).") from None
     return list_files(place)
@@ -114,11 +119,6 @@ def _store() -> Path:
     return home().absolute() / "unpacked"
 
 
-def _place(path: Path, folder: Path | None = None) -> Path:
-    about = (
-        path.resolve(),
-        path.stat().st_size,
-        path.stat().st_mtime_ns,
-        folder and path.relative_to(folder),
-    )
+def _place(path: Path, inner: Path | None = None) -> Path:
+    about = path.resolve(), path.stat().st_size, path.stat().st_mtime_ns, inner
     return _store() / hashlib.sha256(repr(about).encode()).hexdigest()[:16]

@@ -9,13 +9,9 @@ from itertools import islice
 from pathlib import Path
 from zipfile import ZipFile
 
-from hybridcap_utils.data.columns import (
-    Columns,
-    NoCaptionsError,
-    names_caption,
-    names_photo,
-)
-from hybridcap_utils.data.formats.entries import FAULT, LINE, MAX_COLUMNS, Entry, is_photo, rows_of
+from hybridcap_utils.data.columns import Columns, NoCaptionsError, names_caption, names_photo
+from hybridcap_utils.data.formats.cells import is_photo
+from hybridcap_utils.data.formats.entries import FAULT, LINE, MAX_COLUMNS, Entry, rows_of
 from hybridcap_utils.data.photos import PHOTO_SUFFIXES
 from hybridcap_utils.data.rows import check_limit
 from hybridcap_utils.data.splits import SPLIT_NAMES, split_in
@@ -71,15 +67,21 @@ def _header(tops: dict[str, Records], columns: Columns) -> tuple[str, list[str],
     headers, photo_rows = [], []
     for separator, records in tops.items():
         data = [line for line in records if _NAMES_A_PHOTO.search(" ".join(records[line]))]
-        for line, cells in records.items():
-            if sum(bool(cell.strip()) for cell in cells) < 2:
-                continue
-            if not data or line < data[0]:
-                photo = any(columns.given("photo", cells) or map(names_photo, cells))
-                caption = any(columns.given("caption", cells) or map(names_caption, cells))
-                headers += [(photo + caption, separator, cells, line + 1)] * (photo or caption)
-            elif any(is_photo(cell) and not set(cell) & set(SEPARATORS) for cell in cells):
-                photo_rows.append((separator, cells, data[0]))
+        wide = [line for line in records if sum(bool(cell.strip()) for cell in records[line]) > 1]
+        for line in wide:
+            cells = [cell.strip() for cell in records[line]]
+            if line in data:
+                if any(is_photo(cell) and not set(cell) & set(SEPARATORS) for cell in cells):
+                    photo_rows.append((separator, cells, data[0]))
+                break
+            photo = any(columns.given("photo", cells) or map(names_photo, cells))
+            caption = any(columns.given("caption", cells) or map(names_caption, cells))
+            if photo or caption:  # a heading that is repeated gets a number
+                cells = [
+                    f"{c} {n}" if c and c in cells[:n] else c
+                    for n, c in enumerate(cells[:MAX_COLUMNS])
+                ]
+                headers.append((photo + caption, separator, cells, line + 1))
     if headers:
         return max(headers, key=lambda header: header[0])[1:]
     if not photo_rows:
@@ -105,8 +107,8 @@ def _fit(
     headings: list[str], records: Records, first: int, mark: str, columns: Columns
 ) -> list[Entry]:
     """Give each row's cells their headings, or say why they do not fit."""
-    width = max(number for number, heading in enumerate(headings, 1) if heading.strip())
-    keys = [f"{h} {n}" if h in headings[:n] else h.strip() for n, h in enumerate(headings[:width])]
+    width = max(number for number, heading in enumerate(headings, 1) if heading)
+    keys = headings[:width]
     wordy = columns.given("caption", keys) or list(filter(names_caption, keys))
     entries = []
     for line, cells in records.items():
@@ -146,9 +148,13 @@ def read_workbook(path: Path, columns: Columns) -> list[Entry]:
                     records[line] = cells
             with suppress(NoCaptionsError):
                 _, headings, first = _header({"": dict(islice(records.items(), TOP_ROWS))}, columns)
-                if entries := _fit(headings, records, first, " ", columns):
-                    next(rows_of(entries, columns))  # a sheet of something else fails here
-                    sheets[sheet.title] = entries
+                entries = [
+                    dict(zip(headings, records[n], strict=False)) | {LINE: n}
+                    for n in records
+                    if n >= first
+                ]
+                next(rows_of(entries, columns))  # a sheet of something else fails here
+                sheets[sheet.title] = entries
     if len(sheets) > 1 and not all(map(split_in, sheets)):
         advice = "Keep one, or name them train, validation and test."
         raise HybridcapError(f"has several sheets of captions: {some(sheets)}. {advice}")
