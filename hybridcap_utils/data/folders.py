@@ -45,14 +45,14 @@ class Survey(NamedTuple):
     by_split: bool  #: whether a caption file's name gives the split of its photos
 
 
-def survey(data: Path, columns: Columns, need_photos: bool, unpacks: bool) -> Survey:
+def survey(data: Path, columns: Columns, need_photos: bool) -> Survey:
     """Sort the files of a folder, or of a caption file's folder, and of its archives of photos."""
     if not data.exists():
         raise HybridcapError(f"{data} does not exist.")
     folder = data if data.is_dir() else data.parent
     files = list_files(folder)
     if sum(is_photo_name(file.name) for file in files) < sum(FEWEST_PHOTOS.values()):
-        archives = [f for f in files if unpacks and f.suffix.lower() in (".zip", ".tar")]
+        archives = [f for f in files if need_photos and f.suffix.lower() in (".zip", ".tar")]
         shards = [f for f in files if data.is_dir() and re.search(r"\d\.tar$", f.name)]
         files += [file for archive in archives or shards for file in unpack(archive, folder)]
     photos = [file for file in files if is_photo_name(file.name)]
@@ -64,9 +64,8 @@ def survey(data: Path, columns: Columns, need_photos: bool, unpacks: bool) -> Su
         contents = {data: read_captions(data, columns)}
     inside = []
     for table in (file for file in others if file.suffix.lower() == ".parquet"):
-        if isinstance(contents.get(table), list) or (
-            unpacks and not photos and table not in contents
-        ):
+        is_read = isinstance(contents.get(table), list)
+        if is_read or (need_photos and not photos and table not in contents):
             inside += unpack(table, folder)
     if need_photos and not photos + inside:
         raise HybridcapError(f"{folder} has no photos. They belong beside or below the captions.")

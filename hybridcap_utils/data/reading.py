@@ -152,12 +152,10 @@ class _Reader:
             photo.split = split
 
 
-def inspect_corpus(
-    data: Path, columns: Columns, need_photos: bool = True, unpacks: bool = True
-) -> Corpus:
+def inspect_corpus(data: Path, columns: Columns, need_photos: bool = True) -> Corpus:
     """Read what is usable in a folder, or in one caption file and its folder, and list the rest."""
     folder = data if data.is_dir() else data.parent
-    contents, photo_files, others, by_split = folders.survey(data, columns, need_photos, unpacks)
+    contents, photo_files, others, by_split = folders.survey(data, columns, need_photos)
     for photos in (photo_files, []):  # for scoring, they may be some others, or only a part
         reader = _Reader(folder, photos)
         reader.read(contents, others, by_split)
@@ -211,7 +209,7 @@ def read_corpus(
     Where several columns or keys could hold the caption, or the photo, name the right one.
     """
     columns = Columns([caption_column], [photo_column])
-    return usable(Path(data), inspect_corpus(Path(data), columns, need_photos, need_photos))
+    return usable(Path(data), inspect_corpus(Path(data), columns, need_photos))
 
 
 def usable(data: Path, corpus: Corpus) -> Corpus:

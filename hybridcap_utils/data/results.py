@@ -20,15 +20,12 @@ from hybridcap_utils.progress import announce
 
 
 def read_for_scoring(
-    files: list[Path], data: Path, columns: Columns, unpacks: bool = False
+    files: list[Path], data: Path, columns: Columns, need_photos: bool = False
 ) -> tuple[list[list[Row]], Corpus]:
-    """Files of results, and their references. Of the columns named, the last may be the data's.
-
-    Photos are not needed, so their archives stay packed, unless it `unpacks` them.
-    """
+    """Files of results, and their references. Of the columns named, the last may be the data's."""
     results = [read_results(file, columns) for file in files]
     theirs = replace(columns, caption=columns.caption[-1:], photo=columns.photo[-1:], results=False)
-    corpus = usable(data, inspect_corpus(data, theirs, False, unpacks))
+    corpus = usable(data, inspect_corpus(data, theirs, need_photos))
     is_same = filecmp.cmp if columns.caption else Path.samefile
     own = any(is_same(file, source) for file in files for source in corpus.files)
     if own and len(columns.caption) < 2 and (columns.caption or data.is_dir()):

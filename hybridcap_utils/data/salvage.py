@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
+from typing import cast
 from zlib import crc32
 
 from PIL import ExifTags, Image
@@ -65,9 +66,10 @@ def _reaches_last_row(jpeg: bytes) -> bool:
         if image.info.get("progressive"):
             return False
         image.draft(None, (1, 1))
+        arguments = [*cast(tuple, image.tile[0][3]), *image.decoderconfig]
         for colour in ("black", "white"):
             canvas = Image.new(image.mode, image.size, colour)
             with suppress(ValueError):  # it reads 8 bytes ahead, and then asks for more
-                canvas.frombytes(jpeg + bytes(8), "jpeg", *image.tile[0][3], *image.decoderconfig)
+                canvas.frombytes(jpeg + bytes(8), "jpeg", *arguments)
             last_pixels.add(canvas.getpixel((-1, -1)))
     return len(last_pixels) == 1

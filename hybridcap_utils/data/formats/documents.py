@@ -93,11 +93,10 @@ def _by_key(value: Entry, columns: Columns) -> list[Entry]:
     if any(map(is_photo, value)):
         return [(v if type(v) is dict else {"caption": v}) | {"file": k} for k, v in value.items()]
     parts = {key: _entries(value[key], columns) for key in columns.given("caption", value) or value}
-    photos = {
-        key: {as_text(cell) for entry in entries for cell in entry.values() if is_photo(cell)}
-        for key, entries in parts.items()
-        if entries and len(parts) > 1 and not split_in(key)
-    }
+    groups = [key for key in parts if parts[key] and not split_in(key)]
+    if len(groups) == 1 and not re.search(r"\d", groups[0]):
+        groups = []  # nothing can be its rival
+    photos = {k: {as_text(c) for e in parts[k] for c in e.values() if is_photo(c)} for k in groups}
     if all(re.search(r"\d", k) and not photos.get(k) and not split_in(k) for k in value):
         return [{"name": k} | (v if type(v) is dict else {"caption": v}) for k, v in value.items()]
     rivals = {key: names or {""} for key, names in photos.items() if not key.isdecimal()}

@@ -5,13 +5,13 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from zipfile import ZipFile
 
 from hybridcap_utils.data.columns import Columns, NoCaptionsError, names_caption, names_photo
 from hybridcap_utils.data.formats.cells import is_photo
-from hybridcap_utils.data.formats.entries import FAULT, LINE, MAX_COLUMNS, Entry, rows_of
+from hybridcap_utils.data.formats.entries import FAULT, LINE, MAX_COLUMNS, Entry
 from hybridcap_utils.data.photos import PHOTO_SUFFIXES
 from hybridcap_utils.data.rows import check_limit
 from hybridcap_utils.data.splits import SPLIT_NAMES, split_in
@@ -136,25 +136,25 @@ def read_workbook(path: Path, columns: Columns) -> list[Entry]:
     with ZipFile(path) as archive:
         sizes = [part.file_size for part in archive.infolist() if part.filename.endswith(".xml")]
     check_limit(path, sum(sizes), "bytes of text")
-    sheets, quietly = {}, warnings.catch_warnings(action="ignore")  # about styles
+    sheets: dict[str, list[Entry]] = {}
+    others: dict[str, list[Entry]] = {}
+    quietly = warnings.catch_warnings(action="ignore")  # about styles
     with quietly, closing(load_workbook(path, read_only=True, data_only=True)) as book:
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # which a stray cell far away makes enormous
             records = {}
             for line, row in enumerate(sheet.iter_rows(max_col=MAX_COLUMNS, values_only=True), 1):
                 check_limit(path, line, "rows")
-                cells = ["" if c is None else unescape(str(c)) for c in row] if any(row) else []
-                if "".join(cells).strip():
-                    records[line] = cells
+                cells = ("" if cell is None else unescape(str(cell)) for cell in row)
+                if any(row) and (text := "\0".join(cells).rstrip("\0 ")):
+                    records[line] = text.split("\0")
             with suppress(NoCaptionsError):
-                _, headings, first = _header({"": dict(islice(records.items(), TOP_ROWS))}, columns)
-                entries = [
-                    dict(zip(headings, records[n], strict=False)) | {LINE: n}
-                    for n in records
-                    if n >= first
-                ]
-                next(rows_of(entries, columns))  # a sheet of something else fails here
-                sheets[sheet.title] = entries
+                _, keys, first = _header({"": dict(islice(records.items(), TOP_ROWS))}, columns)
+                rows = ((n, zip_longest(keys, records[n], fillvalue="")) for n in records)
+                entries = [dict(pairs) | {LINE: n} for n, pairs in rows if n >= first]
+                has_captions = any(columns.given("caption", keys) or map(names_caption, keys))
+                (sheets if has_captions else others)[sheet.title] = entries
+    sheets = sheets or dict(islice(others.items(), 1))  # whose columns the message will name
     if len(sheets) > 1 and not all(map(split_in, sheets)):
         advice = "Keep one, or name them train, validation and test."
         raise HybridcapError(f"has several sheets of captions: {some(sheets)}. {advice}")

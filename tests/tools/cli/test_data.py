@@ -8,6 +8,8 @@ import pytest
 from PIL import Image
 
 from hybridcap_tools.cli import main
+from hybridcap_utils import HybridcapError
+from hybridcap_utils.files import write_json
 
 NAMES = [f"{number}.png" for number in range(32)]
 SPLITS = ["test"] * 5 + ["val"] * 6 + ["train"] * 21
@@ -49,6 +51,38 @@ def test_check_passes_data_that_serves_only_for_scoring(run, data):
     table.write_text(table.read_text("utf-8").replace(",train", ",test"), "utf-8")
     status, out, _ = run("data", "check", data)
     assert (status, out.endswith("but not a build.\n")) == (0, True)
+
+
+def test_check_names_two_columns_of_captions_until_one_is_chosen(run, data):
+    rows = [f"{name},A boat,A ship,A mast" for name in NAMES]
+    (data / "captions.csv").write_text("\n".join(["file,caption_1,caption_2,text", *rows]), "utf-8")
+    status, out, _ = run("data", "check", data)
+    assert (status, "any of 'caption_1', 'caption_2', 'text'" in out) == (1, True)
+    status, out, _ = run("data", "check", data, "--caption-column", "text", "--json")
+    assert (status, json.loads(out)["captions"]) == (0, 32)
+
+
+def test_check_notes_captions_without_spaces(run, data):
+    (data / "captions.csv").write_text("\n".join(f"{n},一只小猫坐在窗台上" for n in NAMES), "utf-8")
+    assert "no spaces between their words" in run("data", "check", data)[2]
+
+
+@pytest.mark.slow
+def test_a_workspace_remembers_the_columns_of_its_data(run, data, tmp_path, monkeypatch):
+    from hybridcap_tools.site import build
+
+    def column(*options):
+        return run("build", "--work", tmp_path, *options)[2].strip()
+
+    def stop(profile, data, work):
+        raise HybridcapError(f"column {profile.caption_column!r}")
+
+    last = {"format": 2, "profile": "quick", "data": str(data), "solutions": None}
+    write_json(tmp_path / "pages/build.json", last | {"values": {"caption_column": "text"}})
+    monkeypatch.setattr(build, "Run", stop)
+    assert column() == column("01") == column("--data", data) == "Error: column 'text'"
+    assert column("--caption-column", "alt") == "Error: column 'alt'"
+    assert column("01", "--data", tmp_path) == "Error: column ''"
 
 
 def test_check_counts_clean_data(run, data):
