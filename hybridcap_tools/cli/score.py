@@ -77,7 +77,7 @@ def score_files(
 
 def _in_the_datas_order(corpus: Corpus, names: Container[str]) -> Split:
     """These photos, as the COCO tool would meet them: its tokens can depend on the next caption."""
-    named = {}
+    named: dict[Path, str] = {}
     for split in map(corpus.__getitem__, SPLITS):
         named |= dict(zip(split.paths, split.names, strict=True))
     paths = [path for path in corpus.ids if path in named and named[path] in names]

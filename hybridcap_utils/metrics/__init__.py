@@ -7,7 +7,7 @@ from hybridcap_utils.metrics.meteor15 import meteor, meteor_missing
 from hybridcap_utils.metrics.objects import hallucination
 from hybridcap_utils.metrics.scores import METRICS, measure, score, signature, tallies
 from hybridcap_utils.metrics.significance import Interval, Tally, interval
-from hybridcap_utils.metrics.tokens import scored_tokens as protocol_tokens
+from hybridcap_utils.metrics.tokens import protocol_tokens
 
 manners = caption_statistics  #: another name for `caption_statistics`
 

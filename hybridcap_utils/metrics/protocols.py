@@ -23,7 +23,8 @@ def protocol_tokens(
 ) -> tuple[list[list[str]], list[list[list[str]]]]:
     """The tokens on which selectors and rankers are fitted.
 
-    Under "standard" they are the models' own words. Scores use `tokens.scored_tokens`.
+    Under "standard" they are the models' own words, where `tokens.protocol_tokens` gives the COCO
+    tool's. Any change to this code makes every stored selector and ranker out of date.
     """
     if protocol not in PROTOCOLS:
         raise unknown("protocol", protocol, PROTOCOLS)

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from itertools import chain, islice
 
-from hybridcap_utils.metrics.protocols import protocol_tokens
+from hybridcap_utils.metrics import protocols
 from hybridcap_utils.metrics.treebank import treebank_tokens
 
 Tokens = tuple[list[list[str]], list[list[list[str]]]]  # of the captions, and of their references
 
 
-def scored_tokens(
+def protocol_tokens(
     captions: Sequence[str], references: Sequence[Sequence[str]], protocol: str = "standard"
 ) -> Tokens:
     """Split captions and references into the tokens that a protocol counts."""
@@ -21,7 +21,7 @@ def whole_tokens(
 ) -> Tokens:
     """As ROUGE-L and METEOR get them from the COCO tool: "1 1/2" is still one token."""
     if protocol != "standard":
-        return protocol_tokens(captions, references, protocol)
+        return protocols.protocol_tokens(captions, references, protocol)
     if any(isinstance(group, str) for group in [captions, *references]):
         raise TypeError("Give one string per photo, and a list of reference strings per photo.")
     theirs = iter(treebank_tokens(list(chain(*references))))
