@@ -67,6 +67,7 @@ def names_caption(heading: str) -> bool:
     return column_name(heading) in CAPTION_NAMES
 
 
+@lru_cache(1000)
 def names_photo(heading: str) -> bool:
     """Whether photos, or their ids, go by this name."""
     name = column_name(heading)

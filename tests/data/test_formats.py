@@ -82,6 +82,8 @@ NESTED = {
             for name, text in PAIRS
         ]
     },
+    "albums": [{"name": "Quay", "description": "By the sea", "photos": ENTRIES}],
+    "photos listed too": {"images": [{"file": name} for name in CAPTIONS], "captions": ENTRIES},
     "columns": FRAME.to_dict("list"),
     **{
         f"pandas' {orient}": json.loads(FRAME.to_json(orient=orient))
@@ -117,6 +119,10 @@ FORMATS = {
     "Flickr30k tokens": ("results_20130124.token", TOKENS),
     "COCO": ("annotations/captions_val2017.json", coco(CAPTIONS)),
     "COCO with ids as text": ("mine.json", coco(CAPTIONS).replace('_id": 1', '_id": "1"')),
+    "COCO with other keys": (
+        "x.json",
+        coco(CAPTIONS).replace("annotations", "Captions").replace("image_id", "imageId"),
+    ),
     "Karpathy": ("dataset_flickr30k.json", karpathy(SPLITS)),
     "Hugging Face": ("metadata.jsonl", lines(ENTRIES)),
     "blank lines": ("METADATA.JSONL", "\ufeff" + lines(ENTRIES).replace("\n", "\r\n\r\n")),

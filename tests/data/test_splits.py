@@ -32,6 +32,11 @@ GIVEN = {
     "eval for test": {f"{s.replace('test', 'eval')}.csv": row for s, row in ROWS.items()},
     "a year in the column": {"x.csv": "file,caption,split\n" + WITH_SPLITS.replace("\n", "2017\n")},
     "keys": {"x.json": json.dumps({s: json.loads(entries(row)) for s, row in ROWS.items()})},
+    "a key of each group": {
+        "x.json": json.dumps(
+            [{"split": s, "items": json.loads(entries(row))} for s, row in ROWS.items()]
+        )
+    },
     "lists beside a file named for a split": {
         k.replace("captions.csv", "train_all.txt"): v for k, v in LISTS.items()
     },

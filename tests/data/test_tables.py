@@ -47,6 +47,7 @@ SAME_TABLE = {
     "title": "Harbour photos, spring\n\n" + CLEAN,
     "other names": table([[" Image Name ", "DESCRIPTION"], *ROWS]),
     "unknown names": table([["Datei", "Beschreibung"], *ROWS], delimiter=";"),
+    "one unknown name": table([["File", "Legend"], *ROWS]),
     "no header": table(ROWS),
     "no header, tabs": table(ROWS, delimiter="\t"),
     "reversed": table(row[::-1] for row in [HEADER, *ROWS]),

@@ -65,7 +65,7 @@ def as_text(cell: object) -> str:
     if isinstance(cell, float):  # pandas makes these of whole numbers, and of empty cells
         return str(int(cell)) if cell.is_integer() else ""
     if isinstance(cell, dict):  # as Hugging Face stores a photo
-        return as_text(cell.get("path") or cell.get("file_name") or cell.get("url"))
+        return next((v for v in cell.values() if isinstance(v, str) and is_photo(v)), "")
     return as_text(cell[0]) if isinstance(cell, list) and len(cell) == 1 else ""
 
 

@@ -37,23 +37,17 @@ def read_document(path: Path, text: str, columns: Columns) -> list[Entry]:
 def _entries(value: Any, columns: Columns) -> list[Entry]:
     """The entries of a value that is a table, in any of JSON's shapes, or of those within it."""
     match value:
-        case [[*first], *_] if any(map(is_photo, first)):
+        case [[*first], *_] if any(is_photo(cell) for cell in first if isinstance(cell, str)):
             return _under(headings_for(first), value)
-        case list() if any(_is_entry(item, columns) for item in value[:20]):
-            return _objects(value)
+        case list() if any(_is_entry(item, columns) for item in value):
+            return [item if isinstance(item, dict) else {} for item in value]
         case list():
             return [entry for item in value for entry in _entries(item, columns)]
         case {"columns": [*headings], "data": [*rows]}:  # pandas' orient="split"
             return _under(list(map(str, headings)), rows)
-        case {"images": [{"id": _}, *_] as images, "annotations": [{"image_id": _}, *_] as notes}:
-            return named.coco(_objects(images), _objects(notes))
         case dict():
-            return _by_column(value, columns) or _by_key(value, columns)
+            return named.coco(value) or _by_column(value, columns) or _by_key(value, columns)
     return []
-
-
-def _objects(items: list) -> list[Entry]:
-    return [item if isinstance(item, dict) else {} for item in items]
 
 
 def _under(headings: list[str], rows: list) -> list[Entry]:
@@ -61,18 +55,28 @@ def _under(headings: list[str], rows: list) -> list[Entry]:
 
 
 def _is_entry(item: Any, columns: Columns) -> bool:
-    if not isinstance(item, dict):
-        return False
-    has_caption = columns.given("caption", item) or any(map(names_caption, item))
-    if columns.given("photo", item) or (has_caption and any(map(names_photo, item))):
+    """Whether a value is about one photo."""
+    if not isinstance(item, dict) or _holds_entries(item):
+        return isinstance(item, dict) and bool(named.reader_of(item))
+    if columns.given("photo", item) or (_captions(item, columns) and any(map(names_photo, item))):
         return True
-    names = (cell for cell in item.values() if not isinstance(cell, dict))
-    return "image_id" in item or any(map(is_photo, names)) or bool(named.reader_of(item, Path()))
+    return "image_id" in item or any(map(is_photo, item.values())) or bool(named.reader_of(item))
+
+
+def _holds_entries(item: Entry) -> bool:
+    """Whether an object, such as an album, has others in it with a photo and a caption each."""
+    firsts = (cell[0] if isinstance(cell, list) and cell else cell for cell in item.values())
+    inner = (first for first in firsts if isinstance(first, dict))
+    return any(any(map(names_caption, e)) and any(map(is_photo, e.values())) for e in inner)
+
+
+def _captions(entry: Entry, columns: Columns) -> list[str]:
+    return columns.given("caption", entry) or list(filter(names_caption, entry))
 
 
 def _by_column(value: Entry, columns: Columns) -> list[Entry]:
     """An object that has a list or an object for each column, or that is one entry."""
-    captions = columns.given("caption", value) or list(filter(names_caption, value))
+    captions = [] if _holds_entries(value) else _captions(value, columns)
     for key in (columns.given("photo", value) or filter(names_photo, value)) if captions else []:
         photos = value[key]
         alike = {heading: cells for heading, cells in value.items() if type(cells) is type(photos)}
@@ -93,14 +97,18 @@ def _by_key(value: Entry, columns: Columns) -> list[Entry]:
     if any(map(is_photo, value)):
         return [(v if type(v) is dict else {"caption": v}) | {"file": k} for k, v in value.items()]
     parts = {key: _entries(value[key], columns) for key in columns.given("caption", value) or value}
-    groups = [key for key in parts if parts[key] and not split_in(key)]
-    if len(groups) == 1 and not re.search(r"\d", groups[0]):
-        groups = []  # nothing can be its rival
-    photos = {k: {as_text(c) for e in parts[k] for c in e.values() if is_photo(c)} for k in groups}
-    if all(re.search(r"\d", k) and not photos.get(k) and not split_in(k) for k in value):
+    parts = {key: entries for key, entries in parts.items() if entries}
+    are_groups = any(split_in(k) or any(map(is_photo, parts[k][0].values())) for k in parts)
+    if not are_groups and all(re.search(r"\d", key) for key in value):
         return [{"name": k} | (v if type(v) is dict else {"caption": v}) for k, v in value.items()]
-    rivals = {key: names or {""} for key, names in photos.items() if not key.isdecimal()}
-    if sum(map(len, rivals.values())) > len(set().union(*rivals.values())):
+    parts = {k: es for k, es in parts.items() if split_in(k) or _captions(es[0], columns)} or parts
+    rivals = [key for key in parts if not split_in(key) and not key.isdecimal()]
+    photos = [_photos(parts[key]) for key in rivals] if len(rivals) > 1 else []
+    if sum(map(len, photos)) > len(set().union(*photos)):
         raise ambiguous("caption", rivals)  # such as "human" and "model", for the same photos
-    splits = {key: {"split": split_in(key)} if split_in(key) else {} for key in parts}
-    return [splits[key] | entry for key in parts for entry in parts[key]]
+    splits = {key: split_in(key) or value.get("split") for key in parts}
+    return [{"split": splits[k]} | e if splits[k] else e for k in parts for e in parts[k]]
+
+
+def _photos(entries: list[Entry]) -> set[str]:
+    return {as_text(cell) for entry in entries for cell in entry.values() if is_photo(cell)} or {""}

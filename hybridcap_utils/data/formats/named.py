@@ -5,25 +5,31 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from hybridcap_utils.data.columns import names_photo
+from hybridcap_utils.data.columns import column_name, names_photo
 from hybridcap_utils.data.formats.cells import as_text, is_photo, is_turn, objects_in
 from hybridcap_utils.data.formats.entries import FAULT, LINE, Entry
 from hybridcap_utils.errors import HybridcapError
 
 
-def coco(images: list[Entry], annotations: list[Entry]) -> list[Entry]:
+def coco(document: Entry) -> list[Entry]:
     """Each annotation has the `image_id` of one of the images, which are listed apart."""
-    keys = [k for k in {k for image in images for k in image} if names_photo(k) or "url" in k]
+    lists = {column_name(key): objects_in(v) for key, v in document.items() if type(v) is list}
+    images = lists.pop("image", [])
+    notes = lists.get("annotation") or lists.get("caption") or lists.get("sentence", [])
+    own_id = next((key for image in images[:1] for key in image if column_name(key) == "id"), "")
+    link = next((key for note in notes[:1] for key in note if column_name(key) == "imageid"), "")
+    if not own_id or not link:
+        return []
     photos: dict[str, Entry] = {}
     for image in images:
-        own = {key: image[key] for key in (*sorted(keys), "split") if key in image}
-        number = own["cocoid"] = as_text(own.pop("id", None))
+        own = {k: v for k, v in image.items() if names_photo(k) or "url" in k or k == "split"}
+        number = own["cocoid"] = as_text(own.pop(own_id, None))
         if photos.setdefault(number, own) != own:
             raise HybridcapError(f'two photos under "images" have the id {number}.')
-    for note in annotations:
-        number = as_text(note.get("image_id"))
+    for note in notes:
+        number = as_text(note.pop(link, None))
         note.update(photos.get(number) or {FAULT: f'image_id {number} is not under "images"'})
-    return annotations
+    return notes
 
 
 def karpathy(entry: Entry) -> Entry:
@@ -71,7 +77,7 @@ def chat(heading: str, entry: Entry) -> Entry:
     return entry | {heading: answers, FAULT: "" if len(answers) == 1 else fault}
 
 
-def reader_of(entry: Entry, path: Path) -> Callable[[Entry], Entry] | None:
+def reader_of(entry: Entry, path: Path = Path()) -> Callable[[Entry], Entry] | None:
     """What gives such entries' photos and captions their usual names, if they need it."""
     for heading, cell in entry.items():
         if any(map(is_turn, objects_in(cell))):

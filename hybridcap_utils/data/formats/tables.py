@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import islice, zip_longest
+from operator import itemgetter
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -70,20 +71,18 @@ def _header(tops: dict[str, Records], columns: Columns) -> tuple[str, list[str],
         wide = [line for line in records if sum(bool(cell.strip()) for cell in records[line]) > 1]
         for line in wide:
             cells = [cell.strip() for cell in records[line]]
-            if line in data:
-                if any(is_photo(cell) and not set(cell) & set(SEPARATORS) for cell in cells):
-                    photo_rows.append((separator, cells, data[0]))
-                break
             photo = any(columns.given("photo", cells) or map(names_photo, cells))
             caption = any(columns.given("caption", cells) or map(names_caption, cells))
-            if photo or caption:  # a heading that is repeated gets a number
-                cells = [
-                    f"{c} {n}" if c and c in cells[:n] else c
-                    for n, c in enumerate(cells[:MAX_COLUMNS])
-                ]
-                headers.append((photo + caption, separator, cells, line + 1))
-    if headers:
-        return max(headers, key=lambda header: header[0])[1:]
+            if line in data and not (photo and caption):
+                if any(is_photo(cell) and not set(cell) & set(SEPARATORS) for cell in cells):
+                    photo_rows.append((separator, cells, data[0]))
+                    break
+            elif photo or caption:
+                headers.append((photo + caption, separator, cells[:MAX_COLUMNS], line + 1))
+    known, separator, cells, first = max(headers, key=itemgetter(0), default=(0, "", [], 0))
+    if known == 2 or (known and (len(cells) > 2 or not photo_rows)):  # two columns need no header
+        numbered = [f"{c} {n}" if c and c in cells[:n] else c for n, c in enumerate(cells)]
+        return separator, numbered, first
     if not photo_rows:
         raise NoCaptionsError("is not a table with columns named `file` and `caption`.")
     separator, cells, first = photo_rows[0]
