@@ -11,7 +11,7 @@ import numpy as np
 
 from hybridcap_utils.captioners.batches import Batches
 from hybridcap_utils.captioners.candidate import Candidate, Captioner
-from hybridcap_utils.course import format1
+from hybridcap_utils.course import format1, format2
 from hybridcap_utils.course.catalogue import systems_of
 from hybridcap_utils.course.descriptions import describe
 from hybridcap_utils.course.encoding import Encoding, load_encoder
@@ -54,6 +54,7 @@ class Run:
         self.profile = profile
         self.systems = systems_of(profile)  #: the book's systems, by their names
         self.workspace = Workspace(workspace_folder(work, profile.name))
+        format2.adopt(self.workspace)
         self.corpus, self.notes = load_corpus(profile, data, self.workspace)
         self._loaded: dict[object, Any] = {}  # encoders and captioners, by their keys
         format1.adopt(self)

@@ -8,6 +8,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from hybridcap_utils import __version__
 from hybridcap_utils.course.keys import Key, fingerprint
 from hybridcap_utils.devices import gpu_names
 from hybridcap_utils.errors import HybridcapError
@@ -18,7 +19,9 @@ from hybridcap_utils.systems.base import CHECKPOINT
 
 FORMAT = 2  # of workspaces, and of the models in them
 MANIFEST = "item.json"  # written last, so an item without one is unfinished
+MARKER = "workspace.json"
 PROVIDED = "provided.json"
+UNCLAIMED = ""  # in place of a key's code: the first code that asks for the result gets it
 FOLDERS = ("items", "features", "systems", "captions", "pages", "site", "private", "locks")
 
 
@@ -48,7 +51,7 @@ class Workspace:
     """Opens a workspace, creating it if need be. Several processes may use one at once."""
 
     def __init__(self, folder: Path, create: bool = True) -> None:
-        self.folder, marker = folder, folder / "workspace.json"
+        self.folder, marker = folder, folder / MARKER
         taken = [name for name in FOLDERS if (folder / name).exists()]
         if not marker.exists() and not create:
             raise HybridcapError(f"{folder} is not a workspace. Make one with hybridcap build.")
@@ -60,7 +63,8 @@ class Workspace:
         if not (about := read_if_whole(marker)):
             if marker.exists():
                 announce(f"{marker} is damaged, so it is being made again.")
-            write_json(marker, about := {"format": FORMAT, "quantised": not gpu_names()})
+            about = {"format": FORMAT, "release": __version__, "quantised": not gpu_names()}
+            write_json(marker, about)
         self.format: int = about["format"]
         # Settled once, so that its features and models still count on another machine.
         self.quantised = bool(about.get("quantised"))
@@ -98,7 +102,11 @@ class Workspace:
     def place(self, shelf: str, label: str, key: Key) -> Path:
         """Where a result with this key belongs, among the "items" or the "features"."""
         name, code = self.provided().get(f"{shelf}/{key.inputs}", ("", None))
-        if name and code in (None, key.code):
+        if name and code == UNCLAIMED:
+            with self.locked(PROVIDED):
+                results = self.provided() | {f"{shelf}/{key.inputs}": [name, key.code]}
+                write_json(self.folder / PROVIDED, {"format": FORMAT, "results": results})
+        if name and code in (None, UNCLAIMED, key.code):
             return self.folder / shelf / Path(name).name
         new = self.folder / shelf / f"{label}-{fingerprint(key)}"  # the label is only for people
         return min(new.parent.glob(f"*-{fingerprint(key)}"), default=new)

@@ -103,7 +103,6 @@ def test_every_system_gives_the_same_captions_even_after_cleaning(workspace, sto
     assert [entry["caption"] for entry in json.loads(result.stdout)] == preferred
 
 
-@pytest.mark.parametrize("samples", ["format-1"], indirect=True)
 def test_its_features_and_models_are_reused(workspace, stored, monkeypatch):
     def sizes():
         stored = [*workspace.glob("features/*/*.bin"), *workspace.glob("items/*/*.h5")]
