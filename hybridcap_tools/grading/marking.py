@@ -103,12 +103,12 @@ def _run(
     script: Script, timeout: int, sandboxed: bool, skipped: dict[int, str], key: Key | None = None
 ) -> Faults:
     """Run the steps, against the solutions of any `key`. After a stop, start again without it."""
-    stops = dict(skipped)
+    stops, solved = dict(skipped), _solved(key) if key else None
     while len(stops) < MOST_STOPS:
         errors, place = {}, LOADING
         with fresh_python(sandboxed) as python:
-            if key and _solved_steps(key):
-                python.record(_solved_steps(key), key.seed)
+            if key and solved:
+                python.record(solved.imports, solved.steps, key.seed)
             try:
                 if LOADING not in stops:
                     python.load(script.imports)
@@ -126,13 +126,14 @@ def _run(
 
 
 @cache
-def _solved_steps(key: Key) -> list[Step]:
+def _solved(key: Key) -> Script | None:
     """The solved notebook, with only its checks named, if any check compares with the solution."""
     if not any(uses_the_solution(cell.source) for cell in key.solved.values()):
-        return []
-    steps = script_of(cells_of(key.source), key).steps
-    checks = _exercises(steps, key)
-    return [step if step.name in checks else Step("", step.pieces) for step in steps]
+        return None
+    script = script_of(cells_of(key.source), key)
+    checks = _exercises(script.steps, key)
+    steps = [step if step.name in checks else Step("", step.pieces) for step in script.steps]
+    return script._replace(steps=steps)
 
 
 def _without_hidden_tests(

@@ -112,9 +112,12 @@ class Runner:
             said = line.decode(errors="replace").strip() or said
         raise NotStarted(said)
 
-    def record(self, steps: Sequence[tuple[str, list[str]]], seed: int) -> None:
+    def record(
+        self, imports: Sequence[str], steps: Sequence[tuple[str, list[str]]], seed: int
+    ) -> None:
         """Record what the solutions give on the hidden cases."""
         try:
+            self.load(imports)
             faults = self._ask(["record", steps, seed], LOADING_SECONDS)
         except Stopped as stop:
             raise HybridcapError(f"its own solution {stop} on the hidden cases.") from None

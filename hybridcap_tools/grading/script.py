@@ -74,7 +74,9 @@ def script_of(cells: Sequence[Cell], key: Key) -> Script:
     check_imports = list(dict.fromkeys(line for line in given if line.startswith(CHECKS)))
 
     # A locked cell goes below the student's copy or, without one, above the key's next cell.
-    above, below, edited = defaultdict(list), defaultdict(list), []
+    above: dict[int, list[Step]] = defaultdict(list)
+    below: dict[int, list[Step]] = defaultdict(list)
+    edited = []
     for number, (name, cell) in enumerate(key.solved.items()):
         if cell.cell_type != "code" or is_solution(cell):
             continue
@@ -163,7 +165,8 @@ def _definitions(
     lesson: list[ast.stmt], exercises: list[ast.stmt]
 ) -> tuple[list[ast.stmt], set[str]]:
     """The lesson's statements that the exercises need, and the names that would open a run."""
-    slow, quick = {"start", "prepare"}, []
+    slow = {"start", "prepare"}
+    quick: list[ast.stmt] = []
     for statement in lesson:
         computed = isinstance(statement, ast.Assign | ast.AnnAssign)
         if not isinstance(statement, DEFINITIONS) or (computed and reads(statement) & slow):

@@ -6,6 +6,7 @@ Both are JSON, since nothing that comes out of this process can be trusted.
 
 import ast
 import builtins
+import gc
 import json
 import os
 import sys
@@ -89,15 +90,18 @@ def _no_keyboard(prompt: object = "", /) -> NoReturn:
 
 def load(imports: list[str]) -> list[str]:
     """Run these import statements, binding no name. Return the modules that have no bytecode."""
+    gc.disable()  # modules last, and searching them for garbage is a quarter of TensorFlow's import
     for statement in imports:
         with suppress(Exception, SystemExit):  # it fails again in its own cell
             exec(statement, {})
+    gc.freeze()
+    gc.enable()
     specs = [getattr(module, "__spec__", None) for module in list(sys.modules.values())]
     cached = [spec for spec in specs if spec and spec.cached]
     return [os.path.realpath(spec.origin) for spec in cached if not os.path.exists(spec.cached)]
 
 
-def answer(shell: Shell, request: object) -> list[str]:
+def answer(shell: Shell, request: list) -> list[str]:
     """Do what the grader asks."""
     match request:
         case ["record", steps, seed]:
@@ -127,7 +131,8 @@ def main() -> None:
 
         sandbox.lower_limit(resource.RLIMIT_DATA, sandbox.MOST_MEMORY)
     if private:
-        shell.system = lambda line: None  # a given cell goes on past its `!pip install`
+        # A given cell goes on past its `!pip install`.
+        shell.system = lambda line: None  # type: ignore[method-assign]
         try:
             sandbox.confine(folder, *private)
             import_module("numpy.random")  # can Python still load what it has installed?
