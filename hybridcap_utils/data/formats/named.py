@@ -60,7 +60,7 @@ def label_studio(task: Entry) -> Entry:
     kept = [each for each in task["annotations"] if not each.get("was_cancelled")]
     for result in (result for each in kept for result in each["result"]):
         if result["type"] == "textarea" and "x" not in result["value"]:  # not a region's
-            entry.setdefault(result["from_name"], []).append(result["value"])
+            entry.setdefault(str(result["from_name"]), []).append(result["value"])
     return entry | {LINE: task.get(LINE)}
 
 
@@ -103,5 +103,6 @@ def standardised(entries: list[Entry], path: Path) -> list[Entry]:
             try:
                 entries[number] = reader(entry)
             except (AttributeError, KeyError, TypeError):
-                entry.setdefault(FAULT, f"entry {number + 1} is not in the format of the others")
+                fault = entry.get(FAULT, f"entry {number + 1} is not in the format of the others")
+                entries[number] = {FAULT: fault, LINE: entry.get(LINE)}
     return entries
