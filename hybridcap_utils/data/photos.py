@@ -12,8 +12,14 @@ from PIL import ExifTags, Image
 from hybridcap_utils.data.salvage import without_metadata
 from hybridcap_utils.errors import HybridcapError
 
-MAX_PIXELS, MAX_SIDE = 250_000_000, 100_000
-MAX_DECODED = 80_000_000  # pixels. Only a JPEG can be decoded at a fraction of its size
+MAX_SIDE = 100_000
+# What fits in 1 GB. A JPEG is decoded at a fraction of its size, and two decoders keep copies.
+MAX_PIXELS = {"JPEG": 250_000_000, "MPO": 250_000_000, "WEBP": 40_000_000, "JPEG2000": 40_000_000}
+MAX_OTHER_PIXELS = 80_000_000
+_LIMITS = (
+    f"A JPEG may have {MAX_PIXELS['JPEG']:,} pixels, a WebP or JPEG 2000 {MAX_PIXELS['WEBP']:,}, "
+    f"and any other photo {MAX_OTHER_PIXELS:,}, with at most {MAX_SIDE:,} a side."
+)
 HEIC_SUFFIXES = (".heic", ".heif")
 PHOTO_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".gif", ".bmp", ".tif", ".tiff"),
@@ -30,7 +36,7 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit is below some phones' photos
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS["JPEG"]  # Pillow's own limit is below some phones' photos
 warnings.filterwarnings("ignore", module=r"PIL\.")  # about metadata, and about sizes that we check
 with suppress(ImportError):
     import pillow_heif
@@ -52,8 +58,7 @@ def open_photo(path: Path, at_least: int = 448) -> Image.Image:
                 return _decode(BytesIO(without_metadata(path)), at_least)
             raise
     except Image.DecompressionBombError:
-        limits = f"{MAX_DECODED:,} pixels ({MAX_PIXELS:,} as a JPEG), and {MAX_SIDE:,} a side"
-        raise HybridcapError(f"{path} is too large: a photo may have {limits}.") from None
+        raise HybridcapError(f"{path} is too large. {_LIMITS} Make it smaller.") from None
     except Exception as error:  # Pillow's many decoders fail in many ways
         if isinstance(error, Image.UnidentifiedImageError) and _is_heic(path):
             advice = "Save it as JPEG, or install the `heic` extra: pip install pillow-heif."
@@ -69,13 +74,12 @@ def _is_heic(path: Path) -> bool:
 
 def _decode(file: Path | BytesIO, at_least: int) -> Image.Image:
     with closing(Image.open(file)) as image:
-        if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
+        most = MAX_PIXELS.get(str(image.format), MAX_OTHER_PIXELS)
+        if image.width * image.height > most or max(image.size) > MAX_SIDE:
             raise Image.DecompressionBombError
         if image.format == "EPS":  # Pillow would hand it to Ghostscript to run
             raise ValueError("it is a PostScript program")
         image.draft(None, (at_least, at_least))
-        if image.width * image.height > MAX_DECODED:
-            raise Image.DecompressionBombError
         image.load()
         photo, turn = _to_rgb(image), None
         with suppress(Exception):  # Pillow fails on bad EXIF in many ways

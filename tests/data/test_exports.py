@@ -253,6 +253,10 @@ DOWNLOADS = {  # the files, and whether they give the splits
         shards(lambda n: [{"image": image(n), "caption_0": said(n)[0], "caption_1": said(n)[1]}]),
         True,
     ),
+    "sayakpaul/coco-30-val-2014": (
+        shards(lambda n: [{"image": image(n), "caption": c} for c in said(n)], ["train"] * 36),
+        False,
+    ),
     "jxie/coco_captions": (
         shards(lambda n: [{"image": image(n), "cocoid": n, "caption": each} for each in said(n)]),
         True,

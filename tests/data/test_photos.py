@@ -113,7 +113,7 @@ def test_too_many_pixels_are_refused_from_the_header_alone(side, tmp_path):
     small = path.read_bytes()
     header = b"IHDR" + struct.pack(">II", side, side) + small[24:29]
     path.write_bytes(small[:12] + header + struct.pack(">I", zlib.crc32(header)) + small[33:])
-    with pytest.raises(HybridcapError, match="too large: a photo may have 80,000,000 pixels"):
+    with pytest.raises(HybridcapError, match=r"too large.* any other photo 80,000,000"):
         open_photo(path)
 
 

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from hybridcap_utils.data.columns import Columns, NoCaptionsError
 from hybridcap_utils.data.formats import documents, named, packed, tables
 from hybridcap_utils.data.formats.entries import Entry, rows_of
-from hybridcap_utils.data.rows import Problem, Row, check_limit
+from hybridcap_utils.data.rows import LIMITS, Problem, Row, check_limit
 from hybridcap_utils.errors import HybridcapError
 from hybridcap_utils.files import read_text
 
@@ -17,7 +18,10 @@ def read_captions(path: Path, columns: Columns) -> list[Row] | Problem:
     if not columns.results:  # each file of references must have the columns that were named
         columns = replace(columns, used=set(columns.used))
     try:
-        return list(rows_of(named.standardised(_entries(path, columns), path), columns))
+        entries = named.standardised(_entries(path, columns), path)
+        rows = list(islice(rows_of(entries, columns), LIMITS["rows"] + 1))
+        check_limit(path, len(rows), "rows")
+        return rows
     except HybridcapError as error:
         return Problem.from_error(path, error)._replace(fatal=type(error) is not NoCaptionsError)
     except RecursionError:

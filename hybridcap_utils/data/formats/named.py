@@ -44,7 +44,7 @@ def textcaps(entry: Entry) -> Entry:
 
 def lmms_eval(entry: Entry) -> Entry:
     """COCO as lmms-lab has it on Hugging Face, where the captions answer a question."""
-    captions = None if entry["answer"] == ["None"] else entry["answer"]
+    captions = None if as_text(entry["answer"]) == "None" else entry["answer"]  # its test split
     return entry | {"caption": captions, "cocoid": entry["file_name"][-16:-4]}
 
 

@@ -38,7 +38,7 @@ def read_parquet(path: Path) -> list[Entry]:
                 check_limit(path, sum(group.column(at).num_values for group in groups), "rows")
                 wanted.append(column.path)
         entries, size = [], 0
-        for batch in table.iter_batches(64, columns=wanted):
+        for batch in table.iter_batches(16, columns=wanted):
             size += batch.nbytes
             check_limit(path, size, "bytes of text")
             entries += batch.to_pylist()
