@@ -97,7 +97,7 @@ def read_key(path: Path) -> Key:
         return Key(path.stem, nbformat.v4.to_notebook_json(content))
     except HybridcapError as error:
         raise HybridcapError(f"{path}: {error}") from None
-    except (nbformat.ValidationError, AttributeError, LookupError, TypeError):
+    except (nbformat.ValidationError, AssertionError, AttributeError, LookupError, TypeError):
         raise HybridcapError(f"{path} is not a Jupyter notebook of format 4.") from None
 
 

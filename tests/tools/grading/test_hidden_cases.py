@@ -160,3 +160,10 @@ def test_a_student_sees_one_line_for_an_unfinished_exercise_and_no_native_log(mo
     assert function.traceback == ["Exercise 1 is not finished: fill in `distinct_share`."]
     assert method.traceback == ["Exercise 4.1 is not finished: fill in `Cell.step`."]
     assert len(other.traceback) > 1
+
+
+@pytest.mark.parametrize("version", ["4", 4.0, None])
+def test_a_source_with_a_mistyped_format_is_named(tmp_path, version):
+    hand_in(tmp_path / "mine.ipynb", json.loads(OWN.read_bytes()) | {"nbformat": version})
+    with pytest.raises(HybridcapError, match=r"mine\.ipynb is not a Jupyter notebook"):
+        keys_for_grading([tmp_path / "mine.ipynb"], [])
