@@ -33,7 +33,7 @@ OTHER_FILES = (
     r"(?!readme|licen[cs]e).*\.txt",
     r".*\.(parquet|xlsx|xlsm)",
 )
-_PART = re.compile(rf"(metadata|({'|'.join(SPLIT_NAMES)})_\d\d?|.*-\d+-of-.*)\.\w+|\d+\.parquet")
+_PART = re.compile(rf"(metadata|({'|'.join(SPLIT_NAMES)})_\d\d?)\.\w+|\d+\.parquet")
 
 
 class Survey(NamedTuple):
@@ -67,7 +67,8 @@ def survey(data: Path, columns: Columns, need_photos: bool) -> Survey:
         is_read = isinstance(contents.get(table), list)
         if is_read or (need_photos and not photos and table not in contents):
             inside += unpack(table, folder)
-    if need_photos and not photos + inside:
+    # A table that could not be read may have the photos inside, and then its own problem is told.
+    if need_photos and not photos + inside and list in map(type, contents.values()):
         raise HybridcapError(f"{folder} has no photos. They belong beside or below the captions.")
     others = [file for file in others if file not in contents]
     captioned = {file: rows for file, rows in contents.items() if has_captions(rows)}
@@ -126,7 +127,7 @@ def _parts(folder: Path, contents: Contents) -> list[Path]:
     """Several files count only if each has a split, a folder or a number of its own."""
     splits = {file: split_of_file(relative(file, folder)) for file in contents}
     captioned = [file for file in contents if has_captions(contents[file])] or list(contents)
-    parts = {f.with_suffix("") if _PART.fullmatch(f.name.lower()) else splits[f] for f in captioned}
+    parts = {_part(file, splits[file]) for file in captioned}
     if len(captioned) > max(1, len(parts - {""})):
         names = some(relative(file, folder) for file in captioned)
         advice = "Give the right one in place of the folder."
@@ -139,3 +140,9 @@ def _parts(folder: Path, contents: Contents) -> list[Path]:
         f for f in contents if splits[f] not in {"", *taken} and not SPLIT_LIST.fullmatch(f.name)
     ]
     return captioned if "" in taken else captioned + bare
+
+
+def _part(file: Path, split: str) -> str:
+    if shard := re.match(r".*-\d+-of-", file.name):  # in another folder, it is another version
+        return split + shard[0]
+    return str(file.with_suffix("")) if _PART.fullmatch(file.name.lower()) else split

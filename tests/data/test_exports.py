@@ -306,6 +306,23 @@ def test_photos_inside_are_told_apart_by_their_content(path, make_data, captions
     assert capsys.readouterr().err.count("Unpacking") == 1
 
 
+def test_ambiguous_captions_are_not_blamed_on_the_photos_inside(make_data):
+    folder = make_data({"x.parquet": parquet([{"image": image(0), "text": "A", "alt": "B"}])}, [])
+    with pytest.raises(HybridcapError, match="any of 'text', 'alt'"):
+        read_corpus(folder)
+
+
+def test_two_versions_of_a_download_are_not_merged(make_data):
+    files = {
+        f"{n}/train-00000-of-00001.parquet": parquet([{"img": picture(0), "text": n}])
+        for n in ("en", "de")
+    }
+    folder = make_data(files, [])
+    with pytest.raises(HybridcapError, match="several files"):
+        read_corpus(folder)
+    assert read_corpus(folder / "de").train.captions == [["de"]]
+
+
 def test_a_changed_archive_is_unpacked_again(make_data):
     folder = make_data({"x.csv": "a.jpg,A boat"}, [])
     for content in b"first", b"the second":

@@ -43,6 +43,14 @@ def test_two_columns_of_captions_stop_until_one_is_named(saved, ours):
     assert (captions(file, ours.upper()), captions(file, "caption")) == ([OURS], [THEIRS])
 
 
+@pytest.mark.parametrize("ours", [{"response": "Kite"}, {"models": {"response": OURS}}])
+def test_a_short_or_nested_answer_is_not_overlooked(ours, tmp_path):
+    (file := tmp_path / "r.json").write_text(json.dumps([{"id": 1, "caption": THEIRS} | ours]))
+    with pytest.raises(HybridcapError, match="could be in any of"):
+        captions(file)
+    assert captions(file, "response") in (["Kite"], [OURS])
+
+
 def test_a_prompt_and_a_models_name_are_no_rivals(saved):
     assert captions(saved(prompt="Say what this shows", model="BLIP base", caption=OURS)) == [OURS]
 

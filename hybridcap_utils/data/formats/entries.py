@@ -74,13 +74,17 @@ def _caption_columns(samples: Samples, columns: Columns) -> list[str]:
         return given
     usual, rivals = [], []
     for heading, sample in samples.items():
+        objects = cells.objects_in(sample[0]) if sample else []
+        if any(columns.given("caption", each) for each in objects):
+            return [heading]
         texts = [text for text, _ in cells.captions_in(sample, columns) if not cells.is_photo(text)]
         is_prompt = re.search("(?i)prompt|question|instruction", heading)
         is_suspect = "caption" in heading.lower() or (columns.results and not is_prompt)
-        in_objects = texts and cells.objects_in(sample[0])  # under a usual key of their own
-        if in_objects or (names.names_caption(heading) and (texts or columns.results)):
+        inner = [cell for each in objects for cell in each.values() if isinstance(cell, str)]
+        is_answer = columns.results and texts and column_name(heading) in ("output", "response")
+        if (objects and texts) or (names.names_caption(heading) and (texts or columns.results)):
             usual.append(heading)
-        elif is_suspect and any(_SENTENCE.search(text[:200]) for text in texts):
+        elif is_answer or (is_suspect and any(_SENTENCE.search(t[:200]) for t in texts + inner)):
             rivals.append(heading)
     return columns.one_caption(usual + rivals) if usual else [*filter(names.names_caption, samples)]
 

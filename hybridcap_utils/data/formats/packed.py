@@ -16,13 +16,8 @@ from hybridcap_utils.home import home
 from hybridcap_utils.progress import announce
 
 MOST_GROWTH = 100  # times an archive's own size. Photos hardly compress, and text about tenfold
-_PHOTO_BYTES = (
-    "bytes",
-    "image",
-    "jpg",
-    "png",
-    "webp",
-)  # in Hugging Face's and img2dataset's tables
+_BYTES = ("BYTE_ARRAY", "NONE")  # as opposed to text
+_PHOTO_BYTES = re.compile(r"(?i)(image|img|photo|picture|jpe?g|png|webp)?_?(bytes|data)?")
 
 
 def read_parquet(path: Path) -> list[Entry]:
@@ -53,8 +48,8 @@ def _photos_inside(path: Path) -> list[dict[str, Path]]:
 
     index = _place(path).with_suffix(".json")
     with ParquetFile(path) as table:
-        binary = [column for column in table.schema if column.logical_type.type == "NONE"]
-        headings = [c.path.split(".")[0] for c in binary if c.name in _PHOTO_BYTES]
+        binary = [c for c in table.schema if (c.physical_type, c.logical_type.type) == _BYTES]
+        headings = [c.path.split(".")[0] for c in binary if _PHOTO_BYTES.fullmatch(c.name)]
         if headings and not index.exists():
             check_limit(path, table.metadata.num_rows, "rows")
             announce(f"Unpacking {path} into {_store()}")
@@ -68,7 +63,8 @@ def _photos_inside(path: Path) -> list[dict[str, Path]]:
 
 def _save(row: Entry, heading: str) -> str:
     """File a photo under its content, so that namesakes stay apart and repeats come together."""
-    cell = row[heading][0] if isinstance(row[heading], list) and row[heading] else row[heading]
+    cell = row[heading]
+    cell = cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
     content = cell.get("bytes") if isinstance(cell, dict) else cell
     if not isinstance(content, bytes):
         return ""
