@@ -29,9 +29,8 @@ import tempfile
 if not importlib.util.find_spec("hybridcap_utils"):  # as on Colab
     if not os.path.exists(LESSONS):
         {fetch}
-    unpacked = tempfile.TemporaryDirectory()
-    shutil.unpack_archive(LESSONS, unpacked.name, "zip")
-    sys.path.insert(0, unpacked.name)
+    sys.path.insert(0, tempfile.mkdtemp())
+    shutil.unpack_archive(LESSONS, sys.path[0], "zip")
 """
 ASK_FOR_IT = 'raise OSError(f"Put {LESSONS} beside this notebook. On Colab, upload it.")'
 DOWNLOAD_IT = """from urllib.request import urlretrieve

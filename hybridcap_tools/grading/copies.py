@@ -28,8 +28,11 @@ class Identified(NamedTuple):
     fault: tuple[str, str] | None = None  #: the status and note, if it cannot be graded
 
 
-def identify(upload: Upload, keys: Sequence[Key]) -> Identified:
-    """Tell which assignment a file is: by its stamp, or by its cells, or failing those its name."""
+def identify(upload: Upload, keys: Sequence[Key], chapters: Sequence[str] = ()) -> Identified:
+    """Tell which assignment a file is: by its stamp, or by its cells, or failing those its name.
+
+    Some of the book's `chapters` have no exercises, and are no assignment.
+    """
     named = next((key for key in keys if is_named(upload.name, key.name)), None)
     if upload.fault:
         return Identified(upload, named, ("corrupt", f"{upload.name} {upload.fault}."))
@@ -40,6 +43,8 @@ def identify(upload: Upload, keys: Sequence[Key]) -> Identified:
     shares = {key: len(places_of(upload.cells, key)) / len(key.solved) for key in likely}
     key = max(likely, key=lambda key: (shares[key], is_named(upload.name, key.name)))
     if shares[key] < LEAST_SHARE and key.version not in stamps:
+        if not named and any(is_named(upload.name, chapter) for chapter in chapters):
+            return Identified(upload)
         return Identified(upload, named, ("corrupt", f"{upload.name} lacks the exercises."))
     if stamps and key.version not in stamps:
         advice = f"{upload.name} is of a version that was not assigned here: give it as --source."

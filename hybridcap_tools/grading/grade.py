@@ -42,9 +42,10 @@ def grade(
         with naming_a_full_disk(Path(gettempdir())):
             require_sandbox()
     _check_out(out, submissions, update)
-    keys = keys_for_grading(sources, find_chapters(find_book()))
+    chapters = find_chapters(find_book())
+    keys, names = keys_for_grading(sources, chapters), [chapter.stem for chapter in chapters]
     uploads, strays = read_download(submissions, {key.name for key in keys})
-    work = {student: [identify(file, keys) for file in files] for student, files in uploads.items()}
+    work = {who: [identify(file, keys, names) for file in files] for who, files in uploads.items()}
     if not any(file.key for files in work.values() for file in files):
         raise HybridcapError(
             f"{submissions} holds no notebook of a known assignment. Give a folder for each "

@@ -146,5 +146,7 @@ def test_its_key_grades_its_handout_the_same(assignment, hybridcap):
     assert result.returncode == 0, result.stderr
     for name in ("grades.csv", "written.csv"):
         [*before], [*now] = (table(assignment / marks / name) for marks in ("marks", "again"))
-        assert [{k: row[k] for k in old} for row, old in zip(now, before, strict=True)] == before
+        for row, old in zip(now, before, strict=True):
+            graded = old.keys() - {"penalty", "comment", "mark"}  # those are the instructor's
+            assert {k: row[k] for k in graded} == {k: old[k] for k in graded}
     assert float(table(assignment / "again" / "grades.csv")[0]["score"]) > 0
