@@ -17,8 +17,11 @@ from hybridcap_utils.errors import HybridcapError
 
 __all__ = ["prepare"]
 
-# No notebook needs these, and nbgrader would replace the Jupyter server that Colab runs on.
-FOR_BUILDING = ("jupyter-book", "nbgrader", "papermill", "sphinx-mathjax-offline", "ipykernel")
+# Only the tools need these, and nbgrader would replace the Jupyter server that Colab runs on.
+FOR_BUILDING = """
+    ipykernel jupyter-book landlockpy libcst nbgrader papermill psutil seccompy
+    sphinx-mathjax-offline typer
+""".split()
 DRIVE = Path("/content/drive")
 # The `paper` profile that a notebook of format 1 was written for, and its materials made with.
 FORMAT_1_PAPER = Path(__file__).parent / "course" / "format1_paper.json"

@@ -10,7 +10,11 @@ from typing import NamedTuple
 from hybridcap_utils.errors import HybridcapError
 
 MAX_CAPTION_LENGTH = 2_000  # characters
-LIMITS = {"rows": 2_000_000, "bytes of text": 500_000_000}  # COCO has 617,000 captions
+LIMITS = {
+    "rows": 2_000_000,  # COCO has 617,000 captions
+    "bytes of text": 500_000_000,
+    "bytes of text in a row": 1_000_000,
+}
 #: What other people's code puts around a caption, for training or for a chat model.
 MARKER = re.compile(
     r"(?i)</?(start|end|pad|[sbe]os|s|(start|end)_of_\w+)>|<[|\uff5c][^<>\s]+[|\uff5c]>"

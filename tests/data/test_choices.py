@@ -137,12 +137,22 @@ def test_a_prompt_in_a_reference_is_reported_and_an_end_token_taken_out(make_dat
     assert "holds a chat's prompt" in corpus.problems[0].message
 
 
-@pytest.mark.parametrize("unit", rows.LIMITS)
+@pytest.mark.parametrize("unit", ["rows", "bytes of text"])
 def test_a_file_past_a_limit_is_refused(unit, saved, monkeypatch):
     folder = saved(file=FILES * 20, caption=ONE * 20)
     monkeypatch.setitem(rows.LIMITS, unit, 30)
     with pytest.raises(HybridcapError, match=f"has over 30 {unit}"):
         read_corpus(folder)
+
+
+def test_a_huge_cell_is_refused_before_it_is_taken_apart(make_data, monkeypatch):
+    monkeypatch.setitem(rows.LIMITS, "bytes of text in a row", 100)
+    monkeypatch.setitem(rows.LIMITS, "rows", 30)
+    folder = make_data({"x.json": json.dumps({"a.jpg": ["A heron"] * 31})})
+    pd.DataFrame({"file": ["a.jpg"], "caption": ["A heron " * 20]}).to_parquet(folder / "x.parquet")
+    for name, limit in {"x.json": "30 rows", "x.parquet": "100 bytes of text in a row"}.items():
+        with pytest.raises(HybridcapError, match=f"has over {limit}"):
+            read_corpus(folder / name)
 
 
 def test_a_far_cell_changes_nothing(make_data):

@@ -63,8 +63,8 @@ def grade(monkeypatch):
 @pytest.mark.parametrize("lab", sorted(LABS))
 def test_a_lab_keeps_its_training_out_of_what_the_grader_runs(lab):
     """The grader runs the cells among the exercises, and any other line whose name they use."""
-    steps, _, _ = script_of(cells_of(LABS[lab]), Key(lab, LABS[lab]))
-    others = ["\n".join(pieces) for name, pieces in steps[1:] if not name]
+    steps = script_of(cells_of(LABS[lab]), Key(lab, LABS[lab])).steps
+    others = ["\n".join(pieces) for name, pieces in steps if not name]
     answers = tuple(re.search(r"def \w+", solution(exercise))[0] for exercise in EXERCISES)
     extra = [code for code in others if not code.startswith(("import ", "from ", *answers))]
     assert [code for code in extra if "canvas(" not in code] == []

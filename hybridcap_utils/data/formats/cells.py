@@ -10,6 +10,8 @@ from typing import Any
 from hybridcap_utils.data.columns import Columns, names_caption
 from hybridcap_utils.data.finder import file_in
 from hybridcap_utils.data.photos import is_photo_name
+from hybridcap_utils.data.rows import LIMITS
+from hybridcap_utils.errors import HybridcapError
 
 REJECTED = {"is_rejected", "is_precanned", "rejected", "precanned"}  # as in VizWiz
 # A `+` after `*` or `+` forbids backtracking, which a long cell could make endless.
@@ -26,6 +28,8 @@ def captions_in(cell: Any, columns: Columns) -> list[tuple[str, bool]]:
     if isinstance(cell, str):
         return [(cell.strip(), False)]
     if isinstance(cell, list):
+        if len(cell) > LIMITS["rows"]:
+            raise HybridcapError(f"has over {LIMITS['rows']:,} rows. Use a part of it.")
         for item in cell:
             is_words = isinstance(item, list) and all(isinstance(word, str) for word in item)
             found += captions_in(" ".join(item) if is_words else item, columns)

@@ -35,6 +35,7 @@ def read_parquet(path: Path) -> list[Entry]:
         entries, size = [], 0
         for batch in table.iter_batches(16, columns=wanted):
             size += batch.nbytes
+            check_limit(path, batch.nbytes // batch.num_rows, "bytes of text in a row")
             check_limit(path, size, "bytes of text")
             entries += batch.to_pylist()
     for entry, photos in zip(entries, _photos_inside(path), strict=False):
