@@ -1,5 +1,6 @@
 """Attention maps as pictures: a photo, lit where the model looked."""
 
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from hybridcap_utils.files import replacing
 MOST_PHOTOS = 20  # in one picture
 COLUMNS = 6
 SIZE = 224
+LINE = 80  # characters of a caption
 SOFTWARE = "hybridcap caption --explain"
 
 
@@ -54,7 +56,8 @@ def save_maps(looks: Sequence[tuple[Path, Sequence[str], np.ndarray]], target: P
     parts = figure.subfigures(len(looks), squeeze=False, height_ratios=rows)
     for part, count, (photo, words, alpha) in zip(parts.flat, rows, looks, strict=True):
         pixels, grid = load_pixels(photo, SIZE), part.add_gridspec(count, COLUMNS + 2)
-        part.suptitle(" ".join(words), weight="bold", parse_math=False, wrap=True)
+        # Matplotlib's own wrapping would take the text between two dollar signs for maths.
+        part.suptitle(textwrap.fill(" ".join(words), LINE), weight="bold", parse_math=False)
         part.add_subplot(grid[:2, :2]).imshow(load_pixels(photo, 2 * SIZE))
         for place, (word, weights) in enumerate(zip(words, alpha, strict=True)):
             panel = part.add_subplot(grid[place // COLUMNS, 2 + place % COLUMNS])

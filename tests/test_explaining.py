@@ -16,3 +16,10 @@ def test_only_earlier_maps_are_ever_overwritten(tmp_path):
     for path in (other, text):
         with pytest.raises(HybridcapError, match="would overwrite"):
             check_target(path, [photo])
+
+
+def test_a_caption_with_dollar_signs_is_drawn_as_text(tmp_path):
+    Image.new("RGB", (8, 8)).save(photo := tmp_path / "a.png")
+    words = ["$", "5", "#", "or", "$_", r"$\x$"]
+    save_maps([(photo, words, np.ones((len(words), 4)))], tmp_path / "maps.png")
+    assert Image.open(tmp_path / "maps.png").width > 0
