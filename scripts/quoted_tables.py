@@ -15,7 +15,7 @@ _SEEDS_ROWS = {
     "knn": ("kNN", "knn"),
     "nic": ("NIC", "nic"),
     "as printed": ("Hybrid, as printed", "hybrid"),
-    "authors' code": ("Hybrid, as the authors' code fits it", "hybrid"),
+    "authors' code": ("Hybrid, with the authors' way of fitting the selector", "hybrid"),
     "ours": ("Hybrid, with our selector", "hybrid"),
 }
 
@@ -53,19 +53,19 @@ def _hybrid_table() -> str:
 
 
 def _attention_table() -> str:
-    """Means without and with the relevance term, and its gain in the small ResNet-50 models too."""
-    found, small = reference("paper-attention"), reference("relevance-forms")["over none"]
+    """Means without and with the relevance term, at the paper's size and then with 256 units."""
     rows = []
-    for metric in ("bleu4", "meteor", "cider"):
-        cells = []
-        for name, system in {"none": "attention", "printed": "attention-joint"}.items():
-            ours = mean(seed[metric] for seed in found["scores"][name])
-            theirs = PAPERS["standard"][system].get(metric)
-            cells.append(f"{ours:.2f}" + (f" ({theirs:.2f})" if theirs else ""))
-        gains = found["over none"][metric], small["printed"][metric]
-        rows.append([TITLES[metric], *cells, *(f"{gain:+.2f}" for gain in gains)])
-    header = ["Metric", "λ = 0", "λ = 0.8", "Gain (95% interval)", "Small models with ResNet-50"]
-    return _markdown(header, rows)
+    for units, experiment in {"1,800": "stated-size", "256": "paper-attention"}.items():
+        found = reference(experiment)
+        for metric in ("bleu4", "meteor", "cider"):
+            cells = [units, str(len(found["scores"]["none"])), TITLES[metric]]
+            for name, system in {"none": "attention", "printed": "attention-joint"}.items():
+                ours = mean(seed[metric] for seed in found["scores"][name])
+                theirs = PAPERS["standard"][system].get(metric)
+                is_comparable = theirs and experiment == "stated-size"
+                cells.append(f"{ours:.2f}" + (f" ({theirs:.2f})" if is_comparable else ""))
+            rows.append([*cells, f"{found['over none'][metric]:+.2f}"])
+    return _markdown(["Units", "Seeds", "Metric", "λ = 0", "λ = 0.8", "Gain (95% interval)"], rows)
 
 
 def _markdown(header: list[str], rows: Iterable[list[str]]) -> str:

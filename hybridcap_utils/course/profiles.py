@@ -158,8 +158,9 @@ QUICK = Profile(
     held_out_photos=300,
 )
 
-# The papers give the encoders, text, beam, k, |M| and uncentred cosines. They give no sizes, so
-# those are the `flickr8k` profile's, as is the optimiser. Each model trains until it stalls.
+# The papers give the encoders, text, beam, k, |M| and uncentred cosines. The sizes and the
+# optimiser are the `flickr8k` profile's, and each model trains until it stalls. The attention
+# paper's own are in `experiments.stated`.
 _PAPER_TRAINING = TrainingSettings(epochs=60, tolerance=0.005, batch_size=100)
 _VGG = "torchvision-vgg16"  # its last convolution stands in for VGG19's
 PAPER = replace(

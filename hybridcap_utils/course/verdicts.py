@@ -1,6 +1,7 @@
 """Each claim of the two papers, set against our reference run. Chapter 8."""
 
 from collections.abc import Iterable
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -12,8 +13,13 @@ from hybridcap_utils.metrics import Interval
 __all__ = ["claims"]
 
 COLUMNS = ("Claim", "Holds here?", "We measure (95% interval)", "The paper", "With ResNet-50")
+NARROWER = "With 256 units"
 COMMAND = "hybridcap build --profile {} --data DIR -p LONG_RUNS true 05"
 ENOUGH_SEEDS = 3
+AUTHORS_FIT = (
+    "It beats NIC if we copy only the selector's fitting from the authors' code, whose captioner "
+    "is a merge model with GloVe and not NIC"
+)
 
 
 class Row(NamedTuple):
@@ -25,6 +31,7 @@ class Row(NamedTuple):
     reported: str
     with_resnet: str = "the same run"  # where the claim was measured with no other encoder
     main: bool = False
+    narrower: str = ""  # the figure from the relevance paper's model with 256 units
 
 
 def objection(seeds: int, finished: Iterable[bool], full_size: bool = True) -> str:
@@ -61,10 +68,30 @@ def _negated(found: Interval) -> Interval:
     return Interval(0 - found.value, 0 - found.high, 0 - found.low)  # -0.0 would print its sign
 
 
-def _best(claim: str, sweep: dict[str, Interval], favourite: str, doubt: str) -> Row:
-    """A claim that one value of a setting is best: its BLEU-4 less that of its strongest rival."""
-    rival = max(set(sweep) - {favourite}, key=lambda value: (sweep[value].value, value))
-    return _gain(f"{claim} (BLEU-4 over the best other, {rival})", _negated(sweep[rival]), doubt)
+def one_of_several(found: Interval, count: int) -> Interval:
+    """A 95% interval, widened so that `count` of them all hold with a chance of 95% or more.
+
+    This is Bonferroni's correction, for resamples that are roughly normal.
+    """
+    times = NormalDist().inv_cdf(0.025 / count) / NormalDist().inv_cdf(0.025)
+    low, high = (found.value + times * (end - found.value) for end in (found.low, found.high))
+    return Interval(found.value, low, high)
+
+
+def best_of(claim: str, sweep: dict[str, Interval], favourite: str, doubt: str) -> Row:
+    """A claim that one value of a setting is best, given each value's BLEU-4 less the favourite's.
+
+    It holds if the favourite beats every rival, and fails if any rival beats it.
+    """
+    rivals = [value for value in sweep if value != favourite]
+    leads = {rival: one_of_several(_negated(sweep[rival]), len(rivals)) for rival in rivals}
+    clearest = min(rivals, key=lambda rival: leads[rival].high)
+    verdicts = {verdict(lead, doubt=doubt) for lead in leads.values()}
+    holds = verdict(leads[clearest], doubt=doubt)
+    if holds == "yes" and verdicts != {"yes"}:
+        holds = "cannot tell"
+    measured = f"{leads[clearest]:+.2f} over {clearest}"
+    return Row(f"{claim} (BLEU-4, allowing for {len(rivals)} rivals)", holds, measured, "no figure")
 
 
 def _single_run(system: str) -> str:
@@ -90,8 +117,8 @@ def _hybrid_rows(found: dict[str, Any]) -> list[Row]:
         _gain("NIC beats kNN (BLEU-1)", _negated(over_nic["knn"]["bleu1"]), doubt, 2.10),
         _gain("The hybrid as printed beats NIC (BLEU-4)", printed["bleu4"], doubt, 2.19, True),
         _gain("The hybrid as printed beats NIC (BLEU-1)", printed["bleu1"], doubt, 1.55),
-        _gain("With the authors' code it beats NIC (BLEU-4)", authors["bleu4"], doubt, 2.19, True),
-        _gain("With the authors' code it beats NIC (BLEU-1)", authors["bleu1"], doubt, 1.55),
+        _gain(f"{AUTHORS_FIT} (BLEU-4)", authors["bleu4"], doubt, 2.19, True),
+        _gain(f"{AUTHORS_FIT} (BLEU-1)", authors["bleu1"], doubt, 1.55),
         _gain("With our selector it beats NIC (BLEU-4)", ours["bleu4"], doubt, 2.19, True),
         _gain("With our selector it beats NIC (BLEU-1)", ours["bleu1"], doubt, 1.55),
         Row(
@@ -153,11 +180,16 @@ def _relevance_rows(gains: dict[str, Interval], doubt: str) -> list[Row]:
     ]
 
 
+def _rows_with_beams(found: dict[str, Any], doubt: str) -> list[Row]:
+    beam = best_of("The best beam is 2", found["over beam 2"], "2", doubt)
+    return [*_relevance_rows(found["over none"], doubt), beam]
+
+
 def relevance_claims() -> list[Row]:
     """The relevance and coherence paper's claims, under the standard protocol."""
-    full, forms = reference("paper-attention"), reference("relevance-forms")
-    lambdas, slow = reference("lambdas"), reference("paper-optimiser")
-    doubt = _objection_to(full, full_size=True)
+    stated, narrower = reference("stated-size"), reference("paper-attention")
+    forms, lambdas = reference("relevance-forms"), reference("lambdas")
+    slow = reference("paper-optimiser")
     of_forms, of_lambdas, of_slow = map(_objection_to, (forms, lambdas, slow))
     printed, mended = forms["over none"]["printed"], forms["over none"]["mended"]
     weights = lambdas["gain"]
@@ -169,13 +201,17 @@ def relevance_claims() -> list[Row]:
         ("On COCO two stock captions recur less", "36 to 10, 37 to 11", "coco"),
         ("Richer data gives a larger mean gain", "+1.36 here, +4.36 on COCO", "coco"),
     ]
+    rows = _rows_with_beams(stated, _objection_to(stated, full_size=True))
+    small = [row.measured for row in _relevance_rows(printed, of_forms)]
+    beside = zip(rows, [*small, ""], _rows_with_beams(narrower, ""), strict=True)
     return [
-        *_beside(_relevance_rows(full["over none"], doubt), _relevance_rows(printed, of_forms)),
-        _best("The best beam is 2", full["over beam 2"], "2", doubt)._replace(with_resnet=""),
-        _gain("With the paper's optimiser it raises BLEU-4", slow["gain"]["0.8"], of_slow, 1.4),
+        *(row._replace(with_resnet=one, narrower=other.measured) for row, one, other in beside),
+        _gain(
+            "With plain Adam it raises a study model's BLEU-4", slow["gain"]["0.8"], of_slow, 1.4
+        ),
         _gain("In our mended form it raises BLEU-4", mended["bleu4"], of_forms, 1.4),
         _gain("In our mended form it raises METEOR", mended["meteor"], of_forms, 1.2),
-        _best("The best weight is 0.8", weights, "0.8", of_lambdas),
+        best_of("The best weight is 0.8", weights, "0.8", of_lambdas),
         _gain("A weight of 10 is worse than 0.8 (BLEU-4)", _negated(weights["10.0"]), of_lambdas),
         *(Row(c, "not tested", COMMAND.format(name), gain, "") for c, gain, name in elsewhere),
     ]
@@ -190,4 +226,8 @@ def claims(paper: str) -> pd.DataFrame:
     }
     if paper not in papers:
         raise unknown("paper", paper, papers)
-    return pd.DataFrame([row[: len(COLUMNS)] for row in papers[paper]()], columns=COLUMNS)
+    rows = papers[paper]()
+    table = pd.DataFrame([row[: len(COLUMNS)] for row in rows], columns=COLUMNS)
+    if paper == "relevance":
+        table[NARROWER] = [row.narrower for row in rows]
+    return table

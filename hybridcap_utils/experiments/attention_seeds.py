@@ -9,7 +9,8 @@ from hybridcap_utils.experiments.common import Figures, Tallies, gains, values
 from hybridcap_utils.experiments.relevance import BEAMS, claimed_metrics, training_of
 from hybridcap_utils.experiments.stated.system import stated_system
 from hybridcap_utils.experiments.trials import Trial, seeds_of
-from hybridcap_utils.metrics import interval, tallies
+from hybridcap_utils.metrics import tallies
+from hybridcap_utils.metrics.seeds import interval_over_seeds
 from hybridcap_utils.systems import Neural
 
 FAVOURITE_BEAM = "2"  # the paper's best on Flickr8k
@@ -42,19 +43,20 @@ def measure(run: Run, system: Neural) -> Measured:
 
 
 def compare(run: Run, seeds: Iterable[int], measured: Callable[[float, int], Measured]) -> Figures:
-    """Without and with the relevance term. Intervals resample the seeds as well as the photos."""
+    """Without and with the relevance term. Intervals cover the seeds as well as the photos."""
     models: dict[str, list[Measured]] = {"none": [], "printed": []}
     for seed in seeds:
         models["none"].append(measured(0.0, seed))
         models["printed"].append(measured(run.profile.joint_weight, seed))
     test = {name: [model.test for model in each] for name, each in models.items()}
     beams = {str(size): [model.beams[str(size)] for model in models["printed"]] for size in BEAMS}
+    favourite = beams[FAVOURITE_BEAM]
     return {
         "training": {name: [model.training for model in each] for name, each in models.items()},
         "scores": {name: list(map(values, each)) for name, each in test.items()},
-        "over none": gains(test["printed"], test["none"]),
+        "over none": gains(test["printed"], test["none"], interval_over_seeds),
         "beams": {size: [tally.score for tally in each] for size, each in beams.items()},
-        "over beam 2": {n: interval(each, beams[FAVOURITE_BEAM]) for n, each in beams.items()},
+        "over beam 2": {n: interval_over_seeds(each, favourite) for n, each in beams.items()},
     }
 
 

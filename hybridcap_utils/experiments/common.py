@@ -1,6 +1,6 @@
 """What several experiments do: score captions, compare them, and sweep a setting."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from hybridcap_utils.course.pipeline import Run
@@ -30,9 +30,11 @@ def values(metrics: Tallies) -> dict[str, float]:
     return {name: tally.score for name, tally in metrics.items()}
 
 
-def gains(first: Sequence[Tallies], minus: Sequence[Tallies]) -> dict[str, Interval]:
+def gains(
+    first: Sequence[Tallies], minus: Sequence[Tallies], by: Callable[..., Interval] = interval
+) -> dict[str, Interval]:
     """Each metric's difference between two systems, each given once per seed."""
-    return {m: interval([t[m] for t in first], [t[m] for t in minus]) for m in first[0]}
+    return {m: by([t[m] for t in first], [t[m] for t in minus]) for m in first[0]}
 
 
 def sweep(tried: Mapping[Any, Tallies], favourite: object) -> Figures:

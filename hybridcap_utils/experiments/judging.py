@@ -41,7 +41,7 @@ def scores(run: Run) -> Figures:
 
 
 def curves(run: Run) -> Figures:
-    """The full-size models' losses and times, epoch by epoch."""
+    """The profile's models' losses and times, epoch by epoch."""
     kept = ("epoch", "loss", "validation_loss", "processor_seconds")
     neural = ("nic", "attention", "attention-joint")
     return {s: [{name: epoch[name] for name in kept} for epoch in run.history(s)] for s in neural}

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -10,7 +11,7 @@ from hybridcap_utils.course import reference
 from hybridcap_utils.course.overrides import changed
 from hybridcap_utils.course.profiles import FLICKR8K
 from hybridcap_utils.course.results import REFERENCE_FILE
-from hybridcap_utils.course.verdicts import claims, objection, verdict
+from hybridcap_utils.course.verdicts import best_of, claims, objection, one_of_several, verdict
 from hybridcap_utils.experiments.catalogue import EXPERIMENTS, profile_of
 from hybridcap_utils.files import read_json
 from hybridcap_utils.metrics import Interval
@@ -48,7 +49,7 @@ def test_tables_of_scores_are_the_reference_runs(page):
     seeds = pd.DataFrame(reference("paper-hybrid")["scores"]["nic"])
     assert f"| {seeds['bleu4'].mean():.2f} (16.01) |" in text
     assert f"| {reference('better-scores')['standard']['best']['bleu4']:.2f} |" in text
-    joint = pd.DataFrame(reference("paper-attention")["scores"]["printed"])
+    joint = pd.DataFrame(reference("stated-size")["scores"]["printed"])
     assert f"| {joint['bleu4'].mean():.2f} (22.70) |" in text
     stale = text.replace("(16.01)", "(61.10)").replace("(22.70)", "(27.20)")
     assert with_current_tables(stale) == text
@@ -83,11 +84,40 @@ def test_no_interval_outweighs_weak_models(seeds, finished, full_size, expected)
     assert verdict(Interval(5, 4, 6), doubt=doubt) == expected
 
 
+def test_widened_intervals_all_hold_nineteen_times_in_twenty(random):
+    widened = one_of_several(Interval(0, -1.96, 1.96), 6)
+    errors = random.normal(size=(20_000, 6))
+    held = np.all((widened.low < errors) & (errors < widened.high), axis=1)
+    assert held.mean() == pytest.approx(0.95, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("rivals", "expected", "named"),
+    [
+        ([(1, 0.8, 1.2), (2, -1, 5)], "no: the reverse", "3"),  # not the rival with the top score
+        ([(1, 0.02, 2), (-1, -2, 0)], "cannot tell", "3"),  # one of two may clear zero by chance
+        ([(-1, -1.1, -0.9), (-3, -8, 2)], "cannot tell", "3"),
+        ([(-2, -3, -1), (-1, -1.1, -0.9)], "yes", "5"),
+    ],
+)
+def test_the_best_must_beat_every_rival(rivals, expected, named):
+    sweep = {"2": Interval(0, 0, 0), "3": Interval(*rivals[0]), "5": Interval(*rivals[1])}
+    row = best_of("2 is best", sweep, "2", doubt="")
+    assert (row.holds, row.measured.split()[-1]) == (expected, named)
+
+
+def test_models_below_the_papers_size_settle_none_of_its_claims():
+    seeds = len(reference("stated-size")["scores"]["none"])
+    table = claims("relevance")
+    settled = table[~table["Holds here?"].str.match("cannot tell|not tested")]
+    assert settled.empty or (seeds >= 3 and all(settled["With 256 units"]))
+
+
 def test_claims_point_the_way_that_the_scores_do():
     table = pd.concat([claims("hybrid"), claims("relevance")]).set_index("Claim")
     found, lambdas = reference("paper-hybrid"), reference("lambdas")["scores"]
     beams, scores = found["beams"], found["scores"]
-    terms = reference("paper-attention")["scores"]
+    terms = reference("stated-size")["scores"]
     expected = {
         "The relevance term raises BLEU-4": (terms["printed"], terms["none"]),
         "A beam of 3 beats greedy search (BLEU-4)": (beams["3"], beams["1"]),
