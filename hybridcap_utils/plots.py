@@ -56,7 +56,7 @@ def use_book_style() -> None:
     plt.rc("axes.spines", top=False, right=False)
     plt.rc("legend", frameon=False)
     plt.rc("text", parse_math=False)
-    pd.set_option("display.html.use_mathjax", False, "display.max_colwidth", 120)
+    pd.set_option("display.html.use_mathjax", False, "display.max_colwidth", 160)
 
 
 def say(text: str, note: bool = False) -> None:

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hybridcap_tools.cli import main
 from hybridcap_utils import metrics
 
 NAMES = [f"{number}.png" for number in range(32)]
@@ -26,20 +25,6 @@ def data(tmp_path):
         rows += [f"{name},{caption},{split}" for caption in REFERENCES[name]]
     (folder / "captions.csv").write_text("\n".join(rows) + "\n", "utf-8")
     return folder
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    """Run a command as the shell would: its exit status, its output and its errors."""
-
-    def run(*words):
-        monkeypatch.setattr(sys, "argv", ["hybridcap", *map(str, words)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        status, (out, err) = stop.value.code, capsys.readouterr()
-        return (1, out, err + status) if isinstance(status, str) else (status, out, err)
-
-    return run
 
 
 @pytest.fixture
