@@ -19,7 +19,7 @@ from hybridcap_utils.data.judgments import FILE_NAME, judgments_file
 from hybridcap_utils.data.photos import open_photo
 from hybridcap_utils.features.hub import hub_file
 from hybridcap_utils.features.store import feature_file
-from hybridcap_utils.files import read_json, replacing
+from hybridcap_utils.files import read_json
 
 SIDE = 224  # a thumbnail's shorter side, which is all that the encoders look at
 TERMS = """\
@@ -76,7 +76,7 @@ def pack(run: Run, data: Path, needs: Needs, target: Path) -> None:
         files[Path("hub", *file.parts[-4:])] = file  # the repository, snapshots, commit and name
 
     digests = [digest for split in SPLITS for digest in run.corpus[split].digests]
-    with replacing(target) as temporary, ZipFile(temporary, "w", ZIP_DEFLATED) as archive:
+    with ZipFile(target, "w", ZIP_DEFLATED) as archive:
         archive.writestr("materials.json", json.dumps({"format": FORMAT, "network": needs.network}))
         archive.writestr("TERMS.txt", TERMS)
         archive.writestr(f"work/{PROVIDED}", json.dumps(_provided(run.workspace, folders)))

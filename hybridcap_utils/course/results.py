@@ -122,13 +122,12 @@ def report(
     rival = judged[run.system(against).name] if against else None
     intervals = intervals or rival is not None or seeds is not None
 
-    rows = {}
+    rows, recorded, printed = {}, reference_scores(protocol), PAPERS[protocol]
     for system in chosen:
         ours = system.name if system in run.systems.values() else ""
         for metric in names:
             row = judged[system.name].row(metric, intervals, rival)
             if split == "test":
-                recorded, printed = reference_scores(protocol), PAPERS[protocol]
                 row["our reference run"] = recorded.get(ours, {}).get(metric, math.nan)
                 row["the paper"] = printed.get(ours, {}).get(metric, math.nan)
             rows[system.name, METRICS[metric]] = row

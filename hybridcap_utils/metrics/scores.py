@@ -3,22 +3,18 @@
 import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 
 import numpy as np
 
 from hybridcap_utils import __version__
 from hybridcap_utils.errors import HybridcapError, unknown
-from hybridcap_utils.metrics.bleu import bleu_columns, bleu_counts
-from hybridcap_utils.metrics.cider import Cider
 from hybridcap_utils.metrics.clip import clipscore
 from hybridcap_utils.metrics.meteor15 import meteor, meteor_missing
-from hybridcap_utils.metrics.ngrams import Comparison
 from hybridcap_utils.metrics.objects import hallucination
-from hybridcap_utils.metrics.protocols import PROTOCOLS, _bleu
+from hybridcap_utils.metrics.protocols import PROTOCOLS, tally_tokens
 from hybridcap_utils.metrics.rouge import rouge_l
-from hybridcap_utils.metrics.significance import Tally, share
-from hybridcap_utils.metrics.tokens import Tokens, split_at_spaces, whole_tokens
+from hybridcap_utils.metrics.significance import Tally
+from hybridcap_utils.metrics.tokens import split_at_spaces, whole_tokens
 
 #: Each metric's name, and its title in a table.
 METRICS = {
@@ -33,7 +29,6 @@ METRICS = {
     "chair": "CHAIRs",
 }
 NGRAM_METRICS = ("bleu1", "bleu2", "bleu3", "bleu4", "cider")
-PHOTOS_AT_ONCE = 1000  # for a large set, this halves both the time and the memory
 ONE_PHOTO = "CIDEr is 0 for one photo: it weighs n-grams by how few of the scored photos have them."
 NO_SPICE = (
     "SPICE is not offered. It parses every caption with the Java program and models of Stanford "
@@ -82,7 +77,7 @@ def measure(
     if len(captions) != len(references) or not len(references) or not all(map(len, references)):
         raise ValueError("Give one caption, and a list of at least one reference, per photo.")
     if set(names) & set(NGRAM_METRICS):
-        found |= _ngram_tallies(split_at_spaces(tokens), like_nltk=protocol == "hybrid-paper")
+        found |= tally_tokens(*split_at_spaces(tokens), like_nltk=protocol == "hybrid-paper")
     if "meteor" in names:
         if reason := why_no_meteor(protocol):
             raise HybridcapError(reason)
@@ -96,19 +91,6 @@ def measure(
     if "chair" in names:
         found["chair"] = hallucination(captions, references)["captions"]
     return {name: found[name] for name in names}
-
-
-def _ngram_tallies(tokens: Tokens, like_nltk: bool) -> dict[str, Tally]:
-    captions, references = tokens
-    cider, bleu_rows, ciders = Cider(references), [], []
-    for first in range(0, len(captions), PHOTOS_AT_ONCE):
-        some = slice(first, first + PHOTOS_AT_ONCE)
-        comparison = Comparison(captions[some], references[some])
-        bleu_rows.append(bleu_columns(bleu_counts(comparison), like_nltk))
-        ciders.append(cider.scores(comparison))
-    columns = np.concatenate(bleu_rows)
-    bleu = {f"bleu{n}": Tally(columns, partial(_bleu, n)) for n in (1, 2, 3, 4)}
-    return bleu | {"cider": share(np.concatenate(ciders))}
 
 
 def metric_names(typed: Iterable[str]) -> list[str]:

@@ -9,7 +9,7 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
-from hybridcap_utils.metrics import score, scores, sentence_bleu
+from hybridcap_utils.metrics import protocols, score, sentence_bleu
 from hybridcap_utils.metrics.cider import Cider as OurCider
 from hybridcap_utils.metrics.ngrams import Comparison
 from hybridcap_utils.metrics.protocols import tally_tokens
@@ -101,6 +101,7 @@ def test_the_order_of_photos_and_references_does_not_matter(seed):
 
 @every_case
 def test_scoring_a_few_photos_at_a_time_changes_nothing(captions, references, monkeypatch):
-    monkeypatch.setattr(scores, "PHOTOS_AT_ONCE", 7)
+    all_at_once = score_tokens(captions, references)
+    monkeypatch.setattr(protocols, "PHOTOS_AT_ONCE", 7)
     found = score(list(map(" ".join, captions)), [list(map(" ".join, own)) for own in references])
-    assert found == pytest.approx(score_tokens(captions, references))
+    assert found == pytest.approx(all_at_once)

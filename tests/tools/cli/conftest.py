@@ -1,8 +1,21 @@
 import sys
 
 import pytest
+from PIL import Image
+from tools.cli.boats import NAMES, REFERENCES, SPLITS
 
 from hybridcap_tools.cli import main
+
+
+@pytest.fixture
+def data(tmp_path):
+    (folder := tmp_path / "data").mkdir()
+    rows = ["file,caption,split"]
+    for name, split in zip(NAMES, SPLITS, strict=True):
+        Image.new("L", (2, 2)).save(folder / name)
+        rows += [f"{name},{caption},{split}" for caption in REFERENCES[name]]
+    (folder / "captions.csv").write_text("\n".join(rows) + "\n", "utf-8")
+    return folder
 
 
 @pytest.fixture

@@ -7,24 +7,11 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
+from tools.cli.boats import NAMES, REFERENCES, SPLITS
 
 from hybridcap_utils import metrics
 
-NAMES = [f"{number}.png" for number in range(32)]
-SPLITS = ["test"] * 5 + ["val"] * 6 + ["train"] * 21
-REFERENCES = {name: [f"A boat with {n} red sails .", "A boat ."] for n, name in enumerate(NAMES)}
 RESULTS = [{"image_id": NAMES[n], "caption": f"a boat with {n} sails"} for n in range(5)]
-
-
-@pytest.fixture
-def data(tmp_path):
-    (folder := tmp_path / "data").mkdir()
-    rows = ["file,caption,split"]
-    for name, split in zip(NAMES, SPLITS, strict=True):
-        Image.new("L", (2, 2)).save(folder / name)
-        rows += [f"{name},{caption},{split}" for caption in REFERENCES[name]]
-    (folder / "captions.csv").write_text("\n".join(rows) + "\n", "utf-8")
-    return folder
 
 
 @pytest.fixture
