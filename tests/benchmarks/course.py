@@ -1,6 +1,7 @@
 """`make bench-course`: what an assignment weighs, and what students and graders wait for."""
 
 import subprocess
+import time
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +20,7 @@ from ..tools.classroom import as_colab_saves, hand_in, solved, table
 from .timing import seconds
 
 STUDENTS = 80
+by_the_clock = partial(seconds, clock=time.perf_counter)  # the work is in other processes
 
 
 def run_as_a_student(notebook, folder):
@@ -51,11 +53,11 @@ def main(
     ):
         with TemporaryDirectory() as temporary:
             out = Path(temporary, "out")
-            times = [seconds(partial(assign, [str(path)], out, "flickr8k-small", data, work))]
+            times = [by_the_clock(partial(assign, [str(path)], out, "flickr8k-small", data, work))]
             moved = out.rename(out.with_name("moved"))
             notebook = solved(nbformat.read(moved / path.name, 4), nbformat.read(path, 4))
-            times += [seconds(partial(run_as_a_student, notebook, moved))]
-            times += [seconds(partial(grade_a_class, notebook, path.name, moved, students))]
+            times += [by_the_clock(partial(run_as_a_student, notebook, moved))]
+            times += [by_the_clock(partial(grade_a_class, notebook, path.name, moved, students))]
             megabytes = (moved / MATERIALS).stat().st_size / 1e6
             print(path.stem, *(round(figure) for figure in [megabytes, *times]), flush=True)
 

@@ -11,10 +11,10 @@ CLOCK = time.process_time if THREADS == 1 else time.perf_counter  # other jobs d
 Job = tuple[Callable[[], object], float]  # what to run, and how many units of work that is
 
 
-def seconds(work: Callable[[], object]) -> float:
-    started = CLOCK()
+def seconds(work: Callable[[], object], clock: Callable[[], float] = CLOCK) -> float:
+    started = clock()
     work()
-    return CLOCK() - started
+    return clock() - started
 
 
 def race(name: str, unit: str, ours: Job, peer: Job) -> dict:
