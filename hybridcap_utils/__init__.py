@@ -4,7 +4,7 @@ import logging
 import os
 import platform
 
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 __all__ = ["HybridcapError", "__version__"]
 __version__ = "0.2.0"

@@ -11,7 +11,7 @@ import keras
 import tensorflow as tf
 from keras import layers
 
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 __all__ = ["Block", "MultiHeadAttention", "causal_mask", "sinusoids"]
 

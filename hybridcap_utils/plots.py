@@ -19,7 +19,7 @@ from matplotlib.patches import FancyBboxPatch
 from matplotlib.ticker import MaxNLocator
 
 from hybridcap_utils.data.photos import load_pixels, open_photo
-from hybridcap_utils.explaining import lit
+from hybridcap_utils.pretrained.explaining import lit
 
 __all__ = [
     "COLOURS",

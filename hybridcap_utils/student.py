@@ -13,7 +13,7 @@ from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 __all__ = ["prepare"]
 
@@ -51,7 +51,7 @@ def prepare(
     from hybridcap_utils.course.overrides import choose_profile
     from hybridcap_utils.course.waiting import forecast
     from hybridcap_utils.course.workspace import workspace_folder
-    from hybridcap_utils.files import read_json
+    from hybridcap_utils.plumbing.files import read_json
 
     notebook = sys._getframe(1).f_globals
     if settings is None and "SETTINGS" in notebook:  # only a notebook of format 1 leaves them out

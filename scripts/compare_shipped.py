@@ -6,11 +6,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import typer
 
-from hybridcap_utils.course import shipped
 from hybridcap_utils.data import Split, read_corpus
 from hybridcap_utils.features import Encoder
 from hybridcap_utils.features.store import extract
 from hybridcap_utils.metrics import interval, tallies
+from hybridcap_utils.pretrained import shipped
 
 
 def grids_of(split: Split, encoder: Encoder) -> np.ndarray:

@@ -9,14 +9,14 @@ import typer
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from hybridcap_utils.course import PROFILES, Run
-from hybridcap_utils.course.shipped import FOLDER, MODELS, load
 from hybridcap_utils.course.workspace import FORMAT
 from hybridcap_utils.data.text import MARKERS, Vocabulary, tokenize
-from hybridcap_utils.errors import HybridcapError, unknown
 from hybridcap_utils.features.familiarity import fit_familiarity
 from hybridcap_utils.features.siglip import Siglip
-from hybridcap_utils.files import write_checkpoint, write_json
 from hybridcap_utils.metrics import score
+from hybridcap_utils.plumbing.errors import HybridcapError, unknown
+from hybridcap_utils.plumbing.files import write_checkpoint, write_json
+from hybridcap_utils.pretrained.shipped import FOLDER, MODELS, load
 
 SYSTEMS = {"small": "self-critical", "large": "siglip-self-critical"}
 

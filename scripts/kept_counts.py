@@ -21,8 +21,8 @@ from hybridcap_utils.experiments.common import Figures
 from hybridcap_utils.experiments.relevance import claimed_metrics
 from hybridcap_utils.experiments.stated.system import stated_system
 from hybridcap_utils.experiments.trials import seeds_of
-from hybridcap_utils.files import replacing
 from hybridcap_utils.metrics import Tally, meteor_missing
+from hybridcap_utils.plumbing.files import replacing
 from scripts.machine import hardware
 
 FOLDER = Path(__file__).parent / "counts"

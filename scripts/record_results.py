@@ -17,11 +17,11 @@ from hybridcap_utils.course.overrides import settings_of
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.course.profiles import Profile
 from hybridcap_utils.course.results import REFERENCE_FILE
-from hybridcap_utils.errors import HybridcapError, unknown
 from hybridcap_utils.experiments.catalogue import EXPERIMENTS, profile_of
-from hybridcap_utils.files import read_json, read_text, replacing
 from hybridcap_utils.metrics import Interval, meteor_missing
-from hybridcap_utils.progress import announce
+from hybridcap_utils.plumbing.errors import HybridcapError, unknown
+from hybridcap_utils.plumbing.files import read_json, read_text, replacing
+from hybridcap_utils.plumbing.progress import announce
 from scripts.kept_counts import SYSTEMS, from_kept_counts
 from scripts.machine import hardware
 from scripts.quoted_tables import PAGES, with_current_tables

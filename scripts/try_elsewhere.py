@@ -7,10 +7,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import typer
 
-from hybridcap_utils.course import PROFILES, PhotoCaptioner, Run, fine_tuned, shipped
+from hybridcap_utils.course import PROFILES, PhotoCaptioner, Run, fine_tuned
 from hybridcap_utils.data import Corpus, Split
 from hybridcap_utils.data.corpus import SPLITS
 from hybridcap_utils.metrics import hallucination, interval, tallies
+from hybridcap_utils.pretrained import shipped
 
 TRAINING_PHOTOS, VALIDATION_PHOTOS = 350, 50  # the fine-tuned model is tested on the rest
 TUNING_PHOTOS = 200  # the first of the shuffled COCO photos chose the large model's guidance

@@ -24,8 +24,8 @@ from hybridcap_utils.course.overrides import changed, choose_profile
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.course.profiles import Profile
 from hybridcap_utils.course.workspace import workspace_folder
-from hybridcap_utils.errors import HybridcapError, some
-from hybridcap_utils.progress import announce
+from hybridcap_utils.plumbing.errors import HybridcapError, some
+from hybridcap_utils.plumbing.progress import announce
 
 MATERIALS = "materials.zip"
 

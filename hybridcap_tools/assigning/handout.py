@@ -11,7 +11,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from hybridcap_tools.assigning.lessons import LESSONS
 from hybridcap_tools.notebooks import editions
-from hybridcap_utils.files import read_text
+from hybridcap_utils.plumbing.files import read_text
 
 # The stamp is text, because editors and students drop metadata.
 STAMP = re.compile(r"`hybridcap assignment ([0-9a-f]{16})`")

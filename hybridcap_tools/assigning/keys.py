@@ -12,10 +12,10 @@ from nbgrader.utils import is_solution
 
 from hybridcap_tools.notebooks.editions import graded_cells, version_of, without_answers
 from hybridcap_utils.course.workspace import FORMAT, read_versioned
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.files import read_json, write_json
-from hybridcap_utils.home import home
-from hybridcap_utils.progress import announce
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import read_json, write_json
+from hybridcap_utils.plumbing.home import home
+from hybridcap_utils.plumbing.progress import announce
 
 
 class Key:

@@ -19,7 +19,7 @@ from hybridcap_utils.data.judgments import FILE_NAME, judgments_file
 from hybridcap_utils.data.photos import open_photo
 from hybridcap_utils.features.hub import hub_file
 from hybridcap_utils.features.store import feature_file
-from hybridcap_utils.files import read_json
+from hybridcap_utils.plumbing.files import read_json
 
 SIDE = 224  # a thumbnail's shorter side, which is all that the encoders look at
 TERMS = """\

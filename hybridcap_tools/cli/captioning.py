@@ -48,7 +48,7 @@ def caption(
         if not found:
             faults.append(f"{path} holds no photos.")
     if explain:
-        from hybridcap_utils.explaining import check_target, save_maps
+        from hybridcap_utils.pretrained.explaining import check_target, save_maps
 
         check_target(explain, files)
     captioner, looks = PhotoCaptioner(work, system, code, model), []

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hybridcap_utils.course.recipes import REPLACED, Recipe, read_recipe, saved_recipes
 from hybridcap_utils.course.workspace import MANIFEST, Workspace, read_if_whole
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 
 def clean(work: Path, everything: bool = False) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hybridcap_tools.cli.options import Data, Work
-from hybridcap_utils.errors import HybridcapError, unknown
+from hybridcap_utils.plumbing.errors import HybridcapError, unknown
 
 
 def experiment(

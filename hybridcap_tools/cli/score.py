@@ -9,7 +9,6 @@ from hybridcap_utils.data.columns import Columns
 from hybridcap_utils.data.corpus import FEWEST_PHOTOS, SEEDED_SPLIT_NOTE, Corpus, Split
 from hybridcap_utils.data.results import match_results, read_for_scoring
 from hybridcap_utils.data.splits import SPLITS
-from hybridcap_utils.errors import HybridcapError, some, unknown
 from hybridcap_utils.metrics.protocols import PROTOCOLS
 from hybridcap_utils.metrics.scores import (
     NGRAM_METRICS,
@@ -17,7 +16,8 @@ from hybridcap_utils.metrics.scores import (
     metric_names,
     why_no_meteor,
 )
-from hybridcap_utils.progress import announce
+from hybridcap_utils.plumbing.errors import HybridcapError, some, unknown
+from hybridcap_utils.plumbing.progress import announce
 
 FEW_PHOTOS_NOTE = (
     "CIDEr weighs a phrase by how rare it is among the scored photos, so it is 0 for one photo and "

@@ -12,7 +12,7 @@ from hybridcap_tools.grading.script import places_of
 from hybridcap_tools.grading.students import Student
 from hybridcap_tools.grading.submissions import Cell
 from hybridcap_tools.grading.uploads import Upload, is_named
-from hybridcap_utils.errors import some
+from hybridcap_utils.plumbing.errors import some
 
 MOST_COPIES = 3  # of one assignment from one student
 LEAST_SHARE = 0.3  # of an assignment's cells, in a notebook that has lost its stamp

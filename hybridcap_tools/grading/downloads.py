@@ -16,7 +16,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from hybridcap_tools.grading.platforms import is_record
 from hybridcap_tools.grading.submissions import Cell, read_cells
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 MOST_BYTES = 500_000_000  # in a notebook with its outputs, or in a zip file within another
 MOST_MISNAMED = 20_000_000  # a larger text file is data, and no notebook that lost its suffix

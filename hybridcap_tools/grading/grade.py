@@ -19,9 +19,9 @@ from hybridcap_tools.grading.uploads import Upload, is_named, read_download
 from hybridcap_tools.marks.regrade import merge
 from hybridcap_tools.notebooks.book import find_book, find_chapters
 from hybridcap_tools.outputs import NO_ROOM, naming_a_full_disk, written_together
-from hybridcap_utils.devices import cores
-from hybridcap_utils.errors import HybridcapError, some
-from hybridcap_utils.progress import progress
+from hybridcap_utils.plumbing.devices import cores
+from hybridcap_utils.plumbing.errors import HybridcapError, some
+from hybridcap_utils.plumbing.progress import progress
 
 MOST_AT_ONCE = 4  # students, each of whom may use 3 GB
 LEAST_ROOM = 1_000_000  # bytes for a run's temporary files

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import yaml
 
 from hybridcap_tools.grading.students import Student
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 # From Moodle's mod/assign/classes/downloader.php. A team's folder has the group's name and number.
 MOODLE = re.compile(r"(?P<name>.+?)(_(?P<id>\d+))?_assignsubmission_[a-z]+_?(?P<file>.*)", re.I)

@@ -18,8 +18,8 @@ from hybridcap_tools.grading.students import Student
 from hybridcap_tools.marks.sheets import Sheet, SheetRow, inert
 from hybridcap_tools.marks.statuses import held_back
 from hybridcap_tools.notebooks.editions import is_check, solution_in
-from hybridcap_utils.errors import HybridcapError, some
-from hybridcap_utils.files import read_text
+from hybridcap_utils.plumbing.errors import HybridcapError, some
+from hybridcap_utils.plumbing.files import read_text
 
 OUTPUTS = GRADES, WRITTEN, FEEDBACK = "grades.csv", "written.csv", "feedback"
 # The instructor's columns of grades.csv.

@@ -18,8 +18,8 @@ import psutil
 
 from hybridcap_tools.grading import sandbox
 from hybridcap_tools.notebooks.kernel import using_threads
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.home import home
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.home import home
 
 TIMED_OUT, CRASHED = "timed out", "crashed"
 LOADING_SECONDS = 600  # for the imports, of which TensorFlow's can take minutes on a busy machine

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import hybridcap_tools
 import hybridcap_utils
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 MOST_MEMORY = 3 * 2**30
 MOST_WRITTEN = 200 * 2**20

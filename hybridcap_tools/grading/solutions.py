@@ -11,7 +11,7 @@ from IPython.core.compilerop import CachingCompiler
 from IPython.core.inputtransformer2 import TransformerManager
 
 from hybridcap_utils import checks
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 _recorded: dict[str, list[checks.Cases]] = {}  # for each check, the cases of each of its calls
 

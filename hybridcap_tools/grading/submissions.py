@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 
 class Cell(NamedTuple):

@@ -22,7 +22,7 @@ from traitlets.config import Config
 
 from hybridcap_tools.grading import sandbox, solutions
 from hybridcap_tools.grading.errors import LONGEST_ERROR, NEWER_SYNTAX, is_syntax_error, message_of
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 
 class NoDisplay(DisplayPublisher):

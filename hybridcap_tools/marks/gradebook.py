@@ -21,7 +21,7 @@ from hybridcap_tools.marks.sheets import NO, Sheet, SheetRow
 from hybridcap_tools.marks.statuses import statuses_of
 from hybridcap_tools.marks.totals import Total, Totals, has_extension, is_absent
 from hybridcap_tools.outputs import written_together
-from hybridcap_utils.errors import HybridcapError, some, unknown
+from hybridcap_utils.plumbing.errors import HybridcapError, some, unknown
 
 MOST_NAMED = 30  # students in one line of the summary, or rows in an error
 StudentRows = dict[Student, dict[str, SheetRow]]  # each student's row for each assignment

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hybridcap_tools.grading.students import Student, letters_of, same_name
 from hybridcap_tools.marks.sheets import Sheet, SheetRow, as_typed, plain
-from hybridcap_utils.errors import HybridcapError, some
+from hybridcap_utils.plumbing.errors import HybridcapError, some
 
 ANONYMOUS = "participant"  # Moodle's name for everyone, while the marking is anonymous
 UNGROUPED = "defaultgroup"  # and its group for all who are in none

@@ -25,7 +25,7 @@ from hybridcap_tools.marks.statuses import (
     statuses_of,
 )
 from hybridcap_tools.outputs import written_together
-from hybridcap_utils.errors import HybridcapError, some
+from hybridcap_utils.plumbing.errors import HybridcapError, some
 
 NOTES = {
     ANSWER_CHANGED: "A written answer has changed since you marked it.",

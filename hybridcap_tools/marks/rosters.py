@@ -11,8 +11,8 @@ from pathlib import Path
 from hybridcap_tools.grading.students import Student
 from hybridcap_tools.marks.matching import ClassList, Enrolled
 from hybridcap_tools.marks.sheets import NoHeader, Sheet, SheetRow, as_typed, plain
-from hybridcap_utils.errors import HybridcapError, some
-from hybridcap_utils.files import read_text
+from hybridcap_utils.plumbing.errors import HybridcapError, some
+from hybridcap_utils.plumbing.files import read_text
 
 CANVAS = ("Student", "ID", "Section"), ("LastName", "FirstName", "ID", "Section")
 MOODLE = ("Identifier", "Grade", "Last modified (grade)")

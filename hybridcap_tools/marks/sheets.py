@@ -12,8 +12,8 @@ from pathlib import Path
 
 from hybridcap_tools.grading.students import Student
 from hybridcap_utils.data.formats.tables import SEPARATORS, TOP_ROWS
-from hybridcap_utils.errors import HybridcapError, some
-from hybridcap_utils.files import read_text
+from hybridcap_utils.plumbing.errors import HybridcapError, some
+from hybridcap_utils.plumbing.files import read_text
 
 FORMULA = r"\s*[-=+@]"  # how one may begin
 YES = re.compile(r"yes\b.*|y|true|x|ok|accepted|1([.,]0+)?", re.I | re.S)

@@ -12,7 +12,7 @@ from hybridcap_tools.grading.reports import FEEDBACK, HANDED_IN, TO_BE_MARKED, r
 from hybridcap_tools.marks.matching import answers_by_row
 from hybridcap_tools.marks.sheets import NO, YES, Sheet, SheetRow, plain
 from hybridcap_tools.marks.statuses import OUTDATED, held_back, statuses_of
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 ROUNDING = 0.011  # what a spreadsheet that shows two decimals may lose
 REFUSALS = ("no extension", "not granted", "denied", "refused", "rejected")

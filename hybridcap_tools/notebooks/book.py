@@ -5,8 +5,8 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from hybridcap_utils.errors import HybridcapError, some, unknown
-from hybridcap_utils.files import read_json
+from hybridcap_utils.plumbing.errors import HybridcapError, some, unknown
+from hybridcap_utils.plumbing.files import read_json
 
 PARTS = ("_config.yml", "_toc.yml", "book", "notebooks")
 DEBRIS = shutil.ignore_patterns(".*", "__pycache__")

@@ -13,7 +13,7 @@ from nbgrader import preprocessors
 from nbgrader.nbgraderformat import MetadataValidator, ValidationError
 from nbgrader.utils import is_grade, is_locked, is_solution, is_task
 
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 STEPS = "ClearOutput LockCells ClearSolutions ClearHiddenTests ClearMarkScheme ComputeChecksums"
 MARKER = re.compile(

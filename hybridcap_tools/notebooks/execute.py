@@ -10,9 +10,9 @@ import papermill
 from nbclient.exceptions import DeadKernelError
 
 from hybridcap_tools.notebooks.kernel import this_python
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.files import replacing
-from hybridcap_utils.progress import RELAY_VARIABLE, relaying
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import replacing
+from hybridcap_utils.plumbing.progress import RELAY_VARIABLE, relaying
 
 
 def execute(

@@ -11,8 +11,8 @@ from pathlib import Path
 from threading import Thread
 
 from hybridcap_tools.notebooks.kernel import using_threads
-from hybridcap_utils.devices import cores, gpu_names
-from hybridcap_utils.progress import RELAY_VARIABLE, announce, relaying
+from hybridcap_utils.plumbing.devices import cores, gpu_names
+from hybridcap_utils.plumbing.progress import RELAY_VARIABLE, announce, relaying
 
 LATER_SYSTEMS = ("better-knn", "better-attention", "self-critical", "best")
 NEEDED_BY = ("09", "10")

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pooch
 
-from hybridcap_utils.course import EXAMPLES, shipped
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.course import EXAMPLES
 from hybridcap_utils.features.encoders import IMAGENET_DEVIATION, IMAGENET_MEAN
-from hybridcap_utils.files import write_json
-from hybridcap_utils.home import home
-from hybridcap_utils.progress import announce
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import write_json
+from hybridcap_utils.plumbing.home import home
+from hybridcap_utils.plumbing.progress import announce
+from hybridcap_utils.pretrained import shipped
 
 SECTION = Path("book/_static/captioner/section.html")
 HEADING = "## Caption your own photo\n\n"

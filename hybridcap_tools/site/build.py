@@ -17,10 +17,10 @@ from hybridcap_utils.course.overrides import choose_profile, settings_of
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.course.sources import find_data
 from hybridcap_utils.course.workspace import FORMAT, read_if_whole, workspace_folder
-from hybridcap_utils.errors import HybridcapError, unknown
-from hybridcap_utils.files import write_json
-from hybridcap_utils.limits import parse_value
-from hybridcap_utils.progress import announce
+from hybridcap_utils.plumbing.errors import HybridcapError, unknown
+from hybridcap_utils.plumbing.files import write_json
+from hybridcap_utils.plumbing.limits import parse_value
+from hybridcap_utils.plumbing.progress import announce
 
 FLAGS = {"PROFILE": "--profile", "DATA": "--data", "WORK": "--work", "SETTINGS": "-p NAME VALUE"}
 _join = subprocess.list2cmdline if os.name == "nt" else shlex.join

@@ -10,12 +10,12 @@ from typing import Any
 from hybridcap_tools.site import PRIVATE
 from hybridcap_utils.data.corpus import Split
 from hybridcap_utils.data.photos import open_photo
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.files import read_json, replacing
 from hybridcap_utils.metrics import Cider, protocol_tokens
 from hybridcap_utils.metrics.content import DETAILS, content_words, details
 from hybridcap_utils.metrics.ngrams import Comparison
-from hybridcap_utils.progress import announce
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import read_json, replacing
+from hybridcap_utils.plumbing.progress import announce
 from hybridcap_utils.systems import System
 
 THUMBNAIL = 320  # pixels on the longer side

@@ -17,9 +17,9 @@ from hybridcap_tools.notebooks.book import PACKAGE, find_book, parameters_of
 from hybridcap_tools.site import PRIVATE
 from hybridcap_utils.course.keys import fingerprint
 from hybridcap_utils.data.corpus import SPLITS, Corpus
-from hybridcap_utils.files import file_digest, replacing
-from hybridcap_utils.home import home
-from hybridcap_utils.progress import announce
+from hybridcap_utils.plumbing.files import file_digest, replacing
+from hybridcap_utils.plumbing.home import home
+from hybridcap_utils.plumbing.progress import announce
 
 PRODUCTS = ("systems/[!.]*.json", "captions/[!.]*.json", "items/*/item.json")
 

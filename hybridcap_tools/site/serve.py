@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hybridcap_tools.site import PRIVATE
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 
 class _Files(SimpleHTTPRequestHandler):

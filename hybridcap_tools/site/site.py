@@ -21,9 +21,9 @@ from hybridcap_tools.notebooks.editions import for_the_site, graded_cells, witho
 from hybridcap_tools.site import PRIVATE
 from hybridcap_tools.site.browser import SECTION, captioner_section
 from hybridcap_tools.site.pages import as_it_ran, public_page, read_page
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.files import read_text
-from hybridcap_utils.progress import announce
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import read_text
+from hybridcap_utils.plumbing.progress import announce
 
 TOUR = "00"
 HEAVY = ["keras", "tensorflow"]

@@ -21,9 +21,9 @@ from hybridcap_tools.outputs import written_together
 from hybridcap_tools.site.pages import as_it_ran, public_page
 from hybridcap_utils.course.overrides import choose_profile
 from hybridcap_utils.course.workspace import workspace_folder
-from hybridcap_utils.errors import HybridcapError, some, unknown
-from hybridcap_utils.files import file_digest, read_text
-from hybridcap_utils.progress import announce
+from hybridcap_utils.plumbing.errors import HybridcapError, some, unknown
+from hybridcap_utils.plumbing.files import file_digest, read_text
+from hybridcap_utils.plumbing.progress import announce
 
 KEYS = ("title", "points", "show")
 CELL_TYPES = {"figure": "code", "equation": "markdown", "code": "code", "output": "code"}

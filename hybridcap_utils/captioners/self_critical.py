@@ -9,10 +9,10 @@ import tensorflow as tf
 from hybridcap_utils.captioners.sampling import log_probabilities, sample
 from hybridcap_utils.captioners.settings import RewardSettings
 from hybridcap_utils.data.text import PAD
-from hybridcap_utils.limits import check_limits
 from hybridcap_utils.metrics.bleu import bleu_per_caption
 from hybridcap_utils.metrics.cider import Cider
 from hybridcap_utils.metrics.ngrams import Comparison
+from hybridcap_utils.plumbing.limits import check_limits
 
 __all__ = ["SelfCritical", "advantages"]
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from hybridcap_utils.limits import Count, CountOrZero, Limits, NonNegative, OneOf, Share
+from hybridcap_utils.plumbing.limits import Count, CountOrZero, Limits, NonNegative, OneOf, Share
 
 __all__ = [
     "AttentionSettings",

@@ -13,9 +13,9 @@ import tensorflow as tf
 from hybridcap_utils.captioners.batches import Batches
 from hybridcap_utils.captioners.settings import TrainingSettings
 from hybridcap_utils.data.text import PAD
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.files import read_checkpoint, write_checkpoint
-from hybridcap_utils.progress import progress
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import read_checkpoint, write_checkpoint
+from hybridcap_utils.plumbing.progress import progress
 
 __all__ = ["Trainer", "best_epoch"]
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from hybridcap_utils.course.keys import PACKAGE, in_package, is_library
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 # Where a recipe may find the package's functions. None of them runs a file or a command.
 USABLE = tuple(f"{PACKAGE}.{part}" for part in ("systems.", "captioners.", "features.encoders"))

@@ -12,7 +12,7 @@ from hybridcap_utils.course.workspace import Workspace
 from hybridcap_utils.data.corpus import Split
 from hybridcap_utils.features.encoders import Design, Encoder
 from hybridcap_utils.features.store import MappedRows, extract, feature_file
-from hybridcap_utils.files import write_json
+from hybridcap_utils.plumbing.files import write_json
 from hybridcap_utils.systems import System
 from hybridcap_utils.systems.neural import WEIGHTS
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hybridcap_utils.captioners.settings import AttentionSettings, SearchSettings, TrainingSettings
-from hybridcap_utils.course import shipped
 from hybridcap_utils.data.corpus import Split
 from hybridcap_utils.data.text import MARKERS, UNKNOWN, TextSettings, Vocabulary
-from hybridcap_utils.files import file_digest
+from hybridcap_utils.plumbing.files import file_digest
+from hybridcap_utils.pretrained import shipped
 from hybridcap_utils.systems import Neural, neural
 
 if TYPE_CHECKING:

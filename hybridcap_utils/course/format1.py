@@ -13,7 +13,7 @@ from hybridcap_utils.course.keys import Key, fingerprint
 from hybridcap_utils.course.workspace import FORMAT, PROVIDED
 from hybridcap_utils.data.corpus import SPLITS
 from hybridcap_utils.features.encoders import DESIGNS
-from hybridcap_utils.files import read_json, write_json
+from hybridcap_utils.plumbing.files import read_json, write_json
 from hybridcap_utils.systems import Consensus, Hybrid, Neural, Reranked, Rewarded, System, neural
 
 if TYPE_CHECKING:

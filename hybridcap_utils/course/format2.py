@@ -12,8 +12,8 @@ from hybridcap_utils.course.workspace import (
     Workspace,
     read_if_whole,
 )
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.files import read_json, write_json
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import read_json, write_json
 
 
 def adopt(workspace: Workspace) -> None:

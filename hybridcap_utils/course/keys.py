@@ -23,7 +23,7 @@ import numpy as np
 from hybridcap_utils.features.encoders import DESIGNS
 
 PACKAGE = "hybridcap_utils"
-NO_EFFECT = (f"{PACKAGE}.errors", f"{PACKAGE}.limits", f"{PACKAGE}.progress")  # on any result
+NO_EFFECT = [f"{PACKAGE}.plumbing.{name}" for name in ("errors", "limits", "progress")]
 
 
 class Key(NamedTuple):

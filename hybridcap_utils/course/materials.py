@@ -9,10 +9,10 @@ from zlib import error as ZlibError
 from filelock import FileLock
 
 from hybridcap_utils.course.workspace import read_versioned
-from hybridcap_utils.errors import HybridcapError
 from hybridcap_utils.features.hub import HUB_VARIABLE
-from hybridcap_utils.files import file_digest
-from hybridcap_utils.home import home
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import file_digest
+from hybridcap_utils.plumbing.home import home
 
 
 def unpack(archive: Path) -> Path:

@@ -5,8 +5,8 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 from hybridcap_utils.course.profiles import PROFILES, Profile
-from hybridcap_utils.errors import unknown
-from hybridcap_utils.limits import parse_value
+from hybridcap_utils.plumbing.errors import unknown
+from hybridcap_utils.plumbing.limits import parse_value
 
 FIXED = ("name", "source")
 

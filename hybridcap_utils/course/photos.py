@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from hybridcap_utils.captioners.candidate import Candidate
-from hybridcap_utils.course import shipped
 from hybridcap_utils.course.descriptions import restore, run_code
 from hybridcap_utils.course.encoding import load_encoder
 from hybridcap_utils.course.recipes import Recipe, find_recipe, read_recipe
 from hybridcap_utils.course.workspace import Workspace
 from hybridcap_utils.data.corpus import Split
 from hybridcap_utils.data.photos import load_pixels
-from hybridcap_utils.errors import HybridcapError, unknown
 from hybridcap_utils.features.encoders import Encoder
 from hybridcap_utils.features.familiarity import Familiarity
-from hybridcap_utils.files import write_json
-from hybridcap_utils.progress import import_tensorflow_quietly
+from hybridcap_utils.plumbing.errors import HybridcapError, unknown
+from hybridcap_utils.plumbing.files import write_json
+from hybridcap_utils.plumbing.progress import import_tensorflow_quietly
+from hybridcap_utils.pretrained import shipped
 from hybridcap_utils.systems.base import LEARNED, Photos, System, checked
 
 #: Openly licensed photos that travel with the package. CREDITS.md, beside them, names their makers.
@@ -170,7 +170,7 @@ def caption_photo(
     """
     if explain is None:
         return PhotoCaptioner(work, system, model=model).caption(photo).text
-    from hybridcap_utils.explaining import check_target, save_maps
+    from hybridcap_utils.pretrained.explaining import check_target, save_maps
 
     photo, explain = Path(photo).expanduser(), Path(explain).expanduser()
     check_target(explain, [photo])

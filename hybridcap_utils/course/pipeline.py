@@ -23,11 +23,11 @@ from hybridcap_utils.course.sources import load_corpus
 from hybridcap_utils.course.workspace import FORMAT, Workspace, workspace_folder
 from hybridcap_utils.data.corpus import Split
 from hybridcap_utils.data.text import Vocabulary
-from hybridcap_utils.devices import gpu_names
-from hybridcap_utils.errors import HybridcapError, unknown
 from hybridcap_utils.features.encoders import Encoder
 from hybridcap_utils.features.store import MappedRows
-from hybridcap_utils.files import read_json, write_json
+from hybridcap_utils.plumbing.devices import gpu_names
+from hybridcap_utils.plumbing.errors import HybridcapError, unknown
+from hybridcap_utils.plumbing.files import read_json, write_json
 from hybridcap_utils.systems import Hybrid, Neural, Panel, Photos, System
 from hybridcap_utils.systems.base import LEARNED, checked
 from hybridcap_utils.systems.neural import CAPTIONS_PER_COUNT, HISTORY  # noqa: F401 (chapter 1)

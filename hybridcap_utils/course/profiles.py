@@ -14,7 +14,7 @@ from hybridcap_utils.captioners.settings import (
     TransformerSettings,
 )
 from hybridcap_utils.data.text import TextSettings
-from hybridcap_utils.limits import Count, CountOrZero, Limits, NonNegative
+from hybridcap_utils.plumbing.limits import Count, CountOrZero, Limits, NonNegative
 from hybridcap_utils.systems.consensus import ConsensusPlan
 from hybridcap_utils.systems.neural import NeuralPlan
 from hybridcap_utils.systems.retrieval import RetrievalPlan

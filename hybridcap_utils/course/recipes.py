@@ -12,8 +12,8 @@ from hybridcap_utils.course.workspace import (
     read_if_whole,
     read_versioned,
 )
-from hybridcap_utils.errors import HybridcapError, unknown
-from hybridcap_utils.files import write_json
+from hybridcap_utils.plumbing.errors import HybridcapError, unknown
+from hybridcap_utils.plumbing.files import write_json
 
 Recipe = dict[str, Any]
 REPLACED = "systems/replaced"  # earlier recipes, which tell `hybridcap clean` what is stale

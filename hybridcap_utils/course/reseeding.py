@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 from hybridcap_utils.systems import System
 
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.course.reseeding import has_seed
-from hybridcap_utils.errors import HybridcapError, unknown
-from hybridcap_utils.files import read_text
+from hybridcap_utils.plumbing.errors import HybridcapError, unknown
+from hybridcap_utils.plumbing.files import read_text
 from hybridcap_utils.systems import System
 
 if TYPE_CHECKING:

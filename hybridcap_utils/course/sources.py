@@ -10,8 +10,8 @@ from hybridcap_utils.data import scenes
 from hybridcap_utils.data.corpus import SEEDED_SPLIT_NOTE, SPLITS, Corpus
 from hybridcap_utils.data.reading import read_corpus
 from hybridcap_utils.data.rows import spacing_notes
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.home import home
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.home import home
 
 SCENES_NOTE = (
     "This run uses drawn scenes, not photos, so its scores do not compare with the papers'. "

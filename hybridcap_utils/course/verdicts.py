@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from hybridcap_utils.course.results import reference
-from hybridcap_utils.errors import unknown
 from hybridcap_utils.metrics import Interval
+from hybridcap_utils.plumbing.errors import unknown
 
 __all__ = ["claims"]
 

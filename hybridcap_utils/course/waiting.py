@@ -6,8 +6,8 @@ from pathlib import Path
 from hybridcap_utils.course.catalogue import systems_of
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.course.profiles import Profile
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.home import home
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.home import home
 
 # The systems that each chapter uses. Chapter 2 needs only their features, and 14 needs all.
 NEEDS = {

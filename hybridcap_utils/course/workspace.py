@@ -10,11 +10,11 @@ from filelock import FileLock, Timeout
 
 from hybridcap_utils import __version__
 from hybridcap_utils.course.keys import Key, fingerprint
-from hybridcap_utils.devices import gpu_names
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.files import file_digest, read_json, write_json
-from hybridcap_utils.home import home
-from hybridcap_utils.progress import announce
+from hybridcap_utils.plumbing.devices import gpu_names
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import file_digest, read_json, write_json
+from hybridcap_utils.plumbing.home import home
+from hybridcap_utils.plumbing.progress import announce
 from hybridcap_utils.systems.base import CHECKPOINT
 
 FORMAT = 2  # of workspaces, and of the models in them

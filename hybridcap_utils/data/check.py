@@ -12,8 +12,8 @@ from hybridcap_utils.data.photos import open_photo
 from hybridcap_utils.data.reading import inspect_corpus
 from hybridcap_utils.data.rows import Problem, spacing_notes
 from hybridcap_utils.data.splits import SPLITS
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.progress import announce
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.progress import announce
 
 
 def check_data(data: Path, caption_column: str = "", photo_column: str = "") -> dict[str, Any]:

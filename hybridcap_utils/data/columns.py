@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from hybridcap_utils.errors import HybridcapError, some
+from hybridcap_utils.plumbing.errors import HybridcapError, some
 
 # As `column_name` spells them. Hugging Face allows any `*_file_name`.
 PHOTO_NAME = re.compile(r"(file|image|img|photo|picture)(file|path|name)?|path|.*filename")

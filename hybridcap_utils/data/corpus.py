@@ -10,8 +10,8 @@ from pathlib import Path
 from hybridcap_utils.data.rows import Problem
 from hybridcap_utils.data.splits import SPLITS
 from hybridcap_utils.data.text import tokenize
-from hybridcap_utils.errors import HybridcapError, unknown
-from hybridcap_utils.files import file_digest
+from hybridcap_utils.plumbing.errors import HybridcapError, unknown
+from hybridcap_utils.plumbing.files import file_digest
 
 FEWEST_PHOTOS = {"train": 20, "validation": 5, "test": 5}
 SEEDED_SPLIT_NOTE = (

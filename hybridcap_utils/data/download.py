@@ -8,8 +8,8 @@ from typing import NamedTuple
 import pooch
 from filelock import FileLock
 
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.progress import announce
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.progress import announce
 
 
 class Archive(NamedTuple):

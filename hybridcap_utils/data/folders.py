@@ -13,8 +13,8 @@ from hybridcap_utils.data.formats.packed import relative, unpack
 from hybridcap_utils.data.photos import is_photo_name, list_files
 from hybridcap_utils.data.rows import Problem, Row, check_limit
 from hybridcap_utils.data.splits import SPLIT_LIST, SPLIT_NAMES, split_of_file
-from hybridcap_utils.errors import HybridcapError, some
-from hybridcap_utils.files import read_text
+from hybridcap_utils.plumbing.errors import HybridcapError, some
+from hybridcap_utils.plumbing.files import read_text
 
 Contents = dict[Path, list[Row] | Problem]  # each file's rows, or why it has none
 # The names that caption files go by. The first pattern that matches anything wins.

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from hybridcap_utils.data.corpus import Corpus
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.files import read_text
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import read_text
 
 FILE_NAME = "ExpertAnnotations.txt"
 _ROW = re.compile(r"(\S+) (\S+)#(\d{1,9})((?: [1-4](?:\.0)?){3})")

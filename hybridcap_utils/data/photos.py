@@ -10,7 +10,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from hybridcap_utils.data.salvage import without_metadata
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 MAX_SIDE = 100_000
 # What fits in 1 GB. A JPEG is decoded at a fraction of its size, and two decoders keep copies.

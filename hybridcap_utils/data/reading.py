@@ -11,7 +11,7 @@ from hybridcap_utils.data.corpus import Corpus, Split, complete_splits
 from hybridcap_utils.data.finder import PhotoFinder, is_tail
 from hybridcap_utils.data.formats import packed
 from hybridcap_utils.data.rows import NOT_TEXT, Problem, Row, clean_caption
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 
 @dataclass

@@ -15,8 +15,8 @@ from hybridcap_utils.data.formats import read_captions
 from hybridcap_utils.data.reading import inspect_corpus, usable
 from hybridcap_utils.data.rows import MARKER, Problem, Row, clean_caption, spacing_notes
 from hybridcap_utils.data.splits import SPLIT_NAMES, SPLITS
-from hybridcap_utils.errors import HybridcapError, some, unknown
-from hybridcap_utils.progress import announce
+from hybridcap_utils.plumbing.errors import HybridcapError, some, unknown
+from hybridcap_utils.plumbing.progress import announce
 
 
 def read_for_scoring(

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 MAX_CAPTION_LENGTH = 2_000  # characters
 LIMITS = {

@@ -6,7 +6,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from hybridcap_utils.data.columns import names_photo
-from hybridcap_utils.files import read_text
+from hybridcap_utils.plumbing.files import read_text
 
 SPLITS = ("train", "validation", "test")
 _PLAIN_NAMES = {

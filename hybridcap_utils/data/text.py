@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import regex
 
-from hybridcap_utils.limits import Count
+from hybridcap_utils.plumbing.limits import Count
 
 Words = Sequence[str]
 

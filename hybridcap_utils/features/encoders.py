@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hybridcap_utils.errors import HybridcapError, unknown
 from hybridcap_utils.features.hub import DINOV2_SMALL, RESNET50, downloading, from_hub
-from hybridcap_utils.litert import LiteModel, quantise
-from hybridcap_utils.seeding import seeded
+from hybridcap_utils.features.litert import LiteModel, quantise
+from hybridcap_utils.plumbing.errors import HybridcapError, unknown
+from hybridcap_utils.plumbing.seeding import seeded
 
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)

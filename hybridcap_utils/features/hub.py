@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.files import file_digest
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import file_digest
 
 if TYPE_CHECKING:
     import keras

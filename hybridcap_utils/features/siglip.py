@@ -15,7 +15,7 @@ from tokenizers import Tokenizer
 from hybridcap_utils.blocks import Block, MultiHeadAttention, dense, layer_norm, tanh_gelu
 from hybridcap_utils.captioners.neighbours import unit_vectors
 from hybridcap_utils.features.hub import SIGLIP, TOKENIZER, WEIGHTS, downloading, hub_file
-from hybridcap_utils.progress import progress
+from hybridcap_utils.plumbing.progress import progress
 
 WIDTH, HEADS, LAYERS, EPSILON = 768, 12, 12, 1e-6
 PATCH, SIDE = 16, 14  # pixels along a patch, and patches along a photo

@@ -14,8 +14,8 @@ from hybridcap_utils.data.scenes import (
     invent_scene,
 )
 from hybridcap_utils.features.encoders import DESIGNS
-from hybridcap_utils.progress import progress
-from hybridcap_utils.seeding import seeded
+from hybridcap_utils.plumbing.progress import progress
+from hybridcap_utils.plumbing.seeding import seeded
 
 DESIGN = DESIGNS["small-cnn"]
 BANDS = 4  # a thing's position is told as one of four columns and one of four rows

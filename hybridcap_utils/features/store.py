@@ -10,10 +10,10 @@ import numpy as np
 
 from hybridcap_utils.data.corpus import Split
 from hybridcap_utils.data.photos import load_pixels
-from hybridcap_utils.errors import HybridcapError
 from hybridcap_utils.features.encoders import Design, Encoder
-from hybridcap_utils.files import file_digest
-from hybridcap_utils.progress import announce, progress
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import file_digest
+from hybridcap_utils.plumbing.progress import announce, progress
 
 PIXELS_AT_ONCE = 4 * 224 * 224  # small batches stay in the processor's cache
 

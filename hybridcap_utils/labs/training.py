@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from hybridcap_utils.labs.data import Examples
-from hybridcap_utils.progress import progress
+from hybridcap_utils.plumbing.progress import progress
 
 __all__ = ["fit", "random_weights"]
 

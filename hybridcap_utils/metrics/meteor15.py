@@ -9,9 +9,9 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from hybridcap_utils.errors import HybridcapError
 from hybridcap_utils.metrics.significance import Tally
 from hybridcap_utils.metrics.tokens import whole_tokens
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 # Its settings for English.
 ALPHA, BETA, GAMMA, DELTA = 0.85, 0.2, 0.6, 0.75

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from hybridcap_utils.data.text import Words, tokenize
-from hybridcap_utils.errors import unknown
 from hybridcap_utils.metrics.bleu import bleu_columns, bleu_counts, bleu_from_sums
 from hybridcap_utils.metrics.cider import Cider
 from hybridcap_utils.metrics.ngrams import Comparison
 from hybridcap_utils.metrics.significance import Tally, share
+from hybridcap_utils.plumbing.errors import unknown
 
 PHOTOS_AT_ONCE = 1000  # for a large set, this halves both the time and the memory
 PROTOCOLS = {

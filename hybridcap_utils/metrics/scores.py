@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from hybridcap_utils import __version__
-from hybridcap_utils.errors import HybridcapError, unknown
 from hybridcap_utils.metrics.clip import clipscore
 from hybridcap_utils.metrics.meteor15 import meteor, meteor_missing
 from hybridcap_utils.metrics.objects import hallucination
@@ -15,6 +14,7 @@ from hybridcap_utils.metrics.protocols import PROTOCOLS, tally_tokens
 from hybridcap_utils.metrics.rouge import rouge_l
 from hybridcap_utils.metrics.significance import Tally
 from hybridcap_utils.metrics.tokens import split_at_spaces, whole_tokens
+from hybridcap_utils.plumbing.errors import HybridcapError, unknown
 
 #: Each metric's name, and its title in a table.
 METRICS = {

@@ -14,10 +14,10 @@ from hybridcap_utils.captioners.neighbours import ConsensusCaptioner
 from hybridcap_utils.captioners.sampling import log_probabilities, sample
 from hybridcap_utils.captioners.settings import PoolSettings
 from hybridcap_utils.data.text import END, Words
-from hybridcap_utils.errors import HybridcapError
 from hybridcap_utils.metrics.cider import Cider
 from hybridcap_utils.metrics.ngrams import Ngrams, lengths_of
-from hybridcap_utils.progress import progress
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.progress import progress
 from hybridcap_utils.selection.phrases import PhraseGuesser
 from hybridcap_utils.selection.ranking import Pool
 

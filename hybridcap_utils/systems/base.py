@@ -8,9 +8,9 @@ from typing import Annotated, Any, ClassVar
 
 from hybridcap_utils.captioners.candidate import Candidate
 from hybridcap_utils.data.corpus import Split
-from hybridcap_utils.errors import HybridcapError
 from hybridcap_utils.features.encoders import DESIGNS, Design
-from hybridcap_utils.limits import OneOf, check_limits
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.limits import OneOf, check_limits
 
 EncoderName = Annotated[str, OneOf(list(DESIGNS))]
 CHECKPOINT = "checkpoint.npz"  # an unfinished fit may keep its progress here

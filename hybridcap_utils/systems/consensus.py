@@ -8,7 +8,7 @@ import numpy as np
 
 from hybridcap_utils.captioners.candidate import Captioner
 from hybridcap_utils.captioners.settings import ConsensusSettings
-from hybridcap_utils.files import read_json, write_json
+from hybridcap_utils.plumbing.files import read_json, write_json
 from hybridcap_utils.systems.base import EncoderName, Photos, System
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hybridcap_utils.captioners.candidate import Candidate
-from hybridcap_utils.errors import unknown
-from hybridcap_utils.files import read_json, write_json
+from hybridcap_utils.plumbing.errors import unknown
+from hybridcap_utils.plumbing.files import read_json, write_json
 from hybridcap_utils.systems.base import LEARNED, Photos, System
 
 if TYPE_CHECKING:

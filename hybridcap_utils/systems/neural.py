@@ -16,9 +16,9 @@ from hybridcap_utils.captioners.settings import (
 )
 from hybridcap_utils.data.corpus import Split
 from hybridcap_utils.data.text import MARKERS, TextSettings, Vocabulary, tokenize
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.files import read_json, write_json
-from hybridcap_utils.seeding import seeded
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import read_json, write_json
+from hybridcap_utils.plumbing.seeding import seeded
 from hybridcap_utils.systems.base import CHECKPOINT, EncoderName, Photos, System
 
 if TYPE_CHECKING:

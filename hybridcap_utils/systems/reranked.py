@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from hybridcap_utils.captioners.candidate import Candidate
 from hybridcap_utils.captioners.settings import PoolSettings
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.files import read_json, write_json
-from hybridcap_utils.limits import CountOrZero
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import read_json, write_json
+from hybridcap_utils.plumbing.limits import CountOrZero
 from hybridcap_utils.systems.base import LEARNED, Photos, System
 from hybridcap_utils.systems.consensus import Consensus
 from hybridcap_utils.systems.neural import Neural

@@ -11,9 +11,9 @@ from hybridcap_utils.captioners.batches import Batches
 from hybridcap_utils.captioners.candidate import Candidate
 from hybridcap_utils.captioners.settings import TrainingSettings
 from hybridcap_utils.data.text import MARKERS, Vocabulary
-from hybridcap_utils.files import read_json, write_json
-from hybridcap_utils.limits import Count
-from hybridcap_utils.seeding import seeded
+from hybridcap_utils.plumbing.files import read_json, write_json
+from hybridcap_utils.plumbing.limits import Count
+from hybridcap_utils.plumbing.seeding import seeded
 from hybridcap_utils.systems.base import CHECKPOINT, EncoderName, Photos, System
 from hybridcap_utils.systems.neural import HISTORY, WEIGHTS
 

@@ -7,9 +7,9 @@ from typing import Any
 from hybridcap_utils.captioners.batches import Batches
 from hybridcap_utils.captioners.beam import NeuralCaptioner
 from hybridcap_utils.captioners.settings import RewardSettings, TrainingSettings
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.files import write_json
-from hybridcap_utils.seeding import seeded
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import write_json
+from hybridcap_utils.plumbing.seeding import seeded
 from hybridcap_utils.systems.base import CHECKPOINT, Photos, System
 from hybridcap_utils.systems.neural import HISTORY, Neural, save_decoder
 

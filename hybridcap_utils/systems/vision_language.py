@@ -13,8 +13,8 @@ from hybridcap_utils.captioners.batches import Batches
 from hybridcap_utils.captioners.beam import NeuralCaptioner
 from hybridcap_utils.captioners.settings import LanguageSettings, SearchSettings, TrainingSettings
 from hybridcap_utils.data.text import MARKERS, Vocabulary
-from hybridcap_utils.files import read_checkpoint, read_json, write_checkpoint, write_json
-from hybridcap_utils.seeding import seeded
+from hybridcap_utils.plumbing.files import read_checkpoint, read_json, write_checkpoint, write_json
+from hybridcap_utils.plumbing.seeding import seeded
 from hybridcap_utils.systems.base import CHECKPOINT, Photos, System
 from hybridcap_utils.systems.neural import HISTORY
 

@@ -7,7 +7,7 @@ import torch
 import typer
 from threadpoolctl import threadpool_limits
 
-from hybridcap_utils.files import write_json
+from hybridcap_utils.plumbing.files import write_json
 
 from . import inputs
 from .against_loops import consensus, scoring

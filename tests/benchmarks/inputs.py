@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from hybridcap_utils.course import PROFILES, Run, shipped
+from hybridcap_utils.course import PROFILES, Run
 from hybridcap_utils.data import Vocabulary, read_corpus
 from hybridcap_utils.data.scenes import draw_scene, invent_scene
+from hybridcap_utils.pretrained import shipped
 
 SAMPLE = 400  # training photos in the sample from which an epoch's time is scaled up
 JPEGS = 48

@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from hybridcap_utils.files import write_json
+from hybridcap_utils.plumbing.files import write_json
 
 from .release import race_release
 
@@ -14,7 +14,7 @@ CODE = """
 import json, numpy as np
 from hybridcap_utils.captioners.neighbours import ConsensusCaptioner
 from hybridcap_utils.captioners.settings import PoolSettings
-from hybridcap_utils.course import shipped
+from hybridcap_utils.pretrained import shipped
 from hybridcap_utils.selection.pools import Reranker
 
 saved, writer = dict(np.load({arrays!r})), shipped.load()

@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import typer
 
-from hybridcap_utils.files import write_json
+from hybridcap_utils.plumbing.files import write_json
 
 from .inputs import invent_captions
 

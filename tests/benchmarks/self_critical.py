@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from hybridcap_utils.files import write_json
+from hybridcap_utils.plumbing.files import write_json
 
 from .release import race_release
 
@@ -15,7 +15,8 @@ import json, keras, numpy as np
 from hybridcap_utils.captioners.batches import Batches
 from hybridcap_utils.captioners.self_critical import SelfCritical
 from hybridcap_utils.captioners.training import Trainer
-from hybridcap_utils.course import PROFILES, shipped
+from hybridcap_utils.course import PROFILES
+from hybridcap_utils.pretrained import shipped
 
 keras.utils.set_random_seed(0)
 captioner, plan = shipped.load(), PROFILES["flickr8k"].reward

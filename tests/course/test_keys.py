@@ -40,7 +40,7 @@ EDITS = {
     "metrics.cider:tf_idf": f"{REWARDED} {HYBRID}",
     "selection.phrases:PhraseGuesser.votes": "pools",
     "selection.features:selector_features": HYBRID,
-    "progress:announce": "",
+    "plumbing.progress:announce": "",
 }
 
 

@@ -12,7 +12,7 @@ from hybridcap_utils.data.text import START
 from hybridcap_utils.experiments.stated import teacher_forcing
 from hybridcap_utils.experiments.stated.model import StatedModel
 from hybridcap_utils.experiments.stated.system import SIZES
-from hybridcap_utils.seeding import seeded
+from hybridcap_utils.plumbing.seeding import seeded
 
 NARROW = replace(SIZES, embedding_size=5, hidden_size=7, attention_size=4, relevance_weight=0.8)
 TARGETS = np.array([[4, 5, 2, 0], [7, 8, 9, 2], [5, 2, 0, 0]], np.int32)

@@ -7,9 +7,9 @@ import pytest
 import tensorflow as tf
 from ai_edge_litert import interpreter
 
-from hybridcap_utils import HybridcapError, litert
-from hybridcap_utils.features import Design, Encoder
-from hybridcap_utils.litert import LiteModel
+from hybridcap_utils import HybridcapError
+from hybridcap_utils.features import Design, Encoder, litert
+from hybridcap_utils.features.litert import LiteModel
 
 KERNEL = np.random.default_rng(0).normal(size=(4, 4, 3, 64)).astype(np.float32)
 

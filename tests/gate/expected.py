@@ -9,8 +9,8 @@ from hybridcap_utils.course import PROFILES, Run
 from hybridcap_utils.course.overrides import settings_of
 from hybridcap_utils.experiments.judging import PAPER_SYSTEMS
 from hybridcap_utils.experiments.trials import Trial
-from hybridcap_utils.files import read_json, write_json
 from hybridcap_utils.metrics import score
+from hybridcap_utils.plumbing.files import read_json, write_json
 
 FILE = Path(__file__).with_name("expected.json")
 GATED = ("quick", "flickr8k-small")

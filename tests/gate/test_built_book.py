@@ -15,8 +15,8 @@ from hybridcap_utils.course.pipeline import FITTED_ON
 from hybridcap_utils.course.workspace import workspace_folder
 from hybridcap_utils.data.scenes import RADII, invent_scene
 from hybridcap_utils.experiments.judging import PAPER_SYSTEMS
-from hybridcap_utils.files import read_json
 from hybridcap_utils.metrics import score
+from hybridcap_utils.plumbing.files import read_json
 from hybridcap_utils.selection import VARIANTS, Contest, fit_ranker, merits
 
 pytestmark = pytest.mark.gate

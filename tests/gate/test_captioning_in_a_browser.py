@@ -9,8 +9,9 @@ from playwright.sync_api import expect
 
 from hybridcap_tools.site.browser import VERSION
 from hybridcap_utils.captioners.beam import beam_search, best_hypothesis
-from hybridcap_utils.course import EXAMPLES, shipped
+from hybridcap_utils.course import EXAMPLES
 from hybridcap_utils.data import load_pixels
+from hybridcap_utils.pretrained import shipped
 
 pytestmark = pytest.mark.gate
 PHOTOS = sorted(EXAMPLES.glob("*.jpg"))

@@ -3,7 +3,7 @@ from gate.expected import FILE, GATED, SEEDS, allowed, departures, gated_setting
 
 from hybridcap_utils.course import PROFILES
 from hybridcap_utils.experiments.judging import PAPER_SYSTEMS
-from hybridcap_utils.files import read_json
+from hybridcap_utils.plumbing.files import read_json
 
 
 @pytest.mark.parametrize("profile", GATED)

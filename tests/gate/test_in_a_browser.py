@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from hybridcap_tools.notebooks.book import PACKAGE
 from hybridcap_utils.course.verdicts import claims
-from hybridcap_utils.files import read_json
+from hybridcap_utils.plumbing.files import read_json
 
 pytestmark = pytest.mark.gate
 FAULTS = """async () => {

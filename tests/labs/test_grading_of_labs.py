@@ -7,7 +7,7 @@ from tools.classroom import as_colab_saves, cell_named, hand_in, solved, table
 
 from hybridcap_tools.assigning.assign import assign
 from hybridcap_tools.grading.grade import grade
-from hybridcap_utils.home import home
+from hybridcap_utils.plumbing.home import home
 
 
 @pytest.mark.slow

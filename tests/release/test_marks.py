@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from tools.classroom import table
 
-from hybridcap_utils.home import home
+from hybridcap_utils.plumbing.home import home
 
 
 @pytest.fixture

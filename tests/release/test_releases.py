@@ -23,8 +23,8 @@ from hybridcap_utils.course import PROFILES, PhotoCaptioner, start
 from hybridcap_utils.course.catalogue import systems_of
 from hybridcap_utils.course.overrides import settings_of
 from hybridcap_utils.features import Encoder
-from hybridcap_utils.files import read_json
-from hybridcap_utils.home import home
+from hybridcap_utils.plumbing.files import read_json
+from hybridcap_utils.plumbing.home import home
 from scripts.record_release import CHAPTER, flags, parameters
 
 MOVED = {"hybridcap_utils.cli:main": "hybridcap_tools.cli:main"}  # see CHANGELOG.md

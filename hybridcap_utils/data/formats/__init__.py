@@ -9,8 +9,8 @@ from hybridcap_utils.data.columns import Columns, NoCaptionsError
 from hybridcap_utils.data.formats import documents, named, packed, tables
 from hybridcap_utils.data.formats.entries import Entry, rows_of
 from hybridcap_utils.data.rows import LIMITS, Problem, Row, check_limit
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.files import read_text
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import read_text
 
 
 def read_captions(path: Path, columns: Columns) -> list[Row] | Problem:

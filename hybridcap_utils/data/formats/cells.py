@@ -11,7 +11,7 @@ from hybridcap_utils.data.columns import Columns, names_caption
 from hybridcap_utils.data.finder import file_in
 from hybridcap_utils.data.photos import is_photo_name
 from hybridcap_utils.data.rows import LIMITS
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 REJECTED = {"is_rejected", "is_precanned", "rejected", "precanned"}  # as in VizWiz
 # A `+` after `*` or `+` forbids backtracking, which a long cell could make endless.

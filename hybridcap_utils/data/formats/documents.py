@@ -12,8 +12,8 @@ from hybridcap_utils.data.formats.entries import FAULT, LINE, Entry
 from hybridcap_utils.data.formats.tables import headings_for
 from hybridcap_utils.data.rows import check_limit
 from hybridcap_utils.data.splits import split_in
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.files import read_json
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import read_json
 
 _ONE_TO_A_LINE = re.compile(r"\s*+\{[^\n]*\}[ \t]*+\n\s*+\{")
 

@@ -12,7 +12,7 @@ from hybridcap_utils.data.finder import is_tail
 from hybridcap_utils.data.formats import cells
 from hybridcap_utils.data.formats.cells import as_text
 from hybridcap_utils.data.rows import UNSPACED, Row
-from hybridcap_utils.errors import some
+from hybridcap_utils.plumbing.errors import some
 
 Entry = dict[str, Any]  # a table's row or a JSON object, as {heading: cell}
 Samples = dict[str, list]  # each column's first cells that are not empty

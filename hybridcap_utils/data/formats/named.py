@@ -8,7 +8,7 @@ from pathlib import Path
 from hybridcap_utils.data.columns import column_name, names_photo
 from hybridcap_utils.data.formats.cells import as_text, is_photo, is_turn, objects_in
 from hybridcap_utils.data.formats.entries import FAULT, LINE, Entry
-from hybridcap_utils.errors import HybridcapError
+from hybridcap_utils.plumbing.errors import HybridcapError
 
 
 def coco(document: Entry) -> list[Entry]:

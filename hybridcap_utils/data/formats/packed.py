@@ -10,10 +10,10 @@ from hybridcap_utils.data.formats.cells import as_text
 from hybridcap_utils.data.formats.entries import Entry
 from hybridcap_utils.data.photos import is_photo_name, list_files
 from hybridcap_utils.data.rows import check_limit
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.files import read_json, replacing, write_json
-from hybridcap_utils.home import home
-from hybridcap_utils.progress import announce
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import read_json, replacing, write_json
+from hybridcap_utils.plumbing.home import home
+from hybridcap_utils.plumbing.progress import announce
 
 MOST_GROWTH = 100  # times an archive's own size. Photos hardly compress, and text about tenfold
 _BYTES = ("BYTE_ARRAY", "NONE")  # as opposed to text

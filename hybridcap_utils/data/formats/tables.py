@@ -16,7 +16,7 @@ from hybridcap_utils.data.formats.entries import FAULT, LINE, MAX_COLUMNS, Entry
 from hybridcap_utils.data.photos import PHOTO_SUFFIXES
 from hybridcap_utils.data.rows import check_limit
 from hybridcap_utils.data.splits import SPLIT_NAMES, split_in
-from hybridcap_utils.errors import HybridcapError, some
+from hybridcap_utils.plumbing.errors import HybridcapError, some
 
 SEPARATORS = "\t|;,"
 TOP_ROWS = 100  # how far down the table may begin, below titles and empty rows

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from hybridcap_utils.captioners.settings import AttentionSettings, TrainingSettings
 from hybridcap_utils.course.pipeline import Run
-from hybridcap_utils.files import write_json
-from hybridcap_utils.seeding import seeded
+from hybridcap_utils.plumbing.files import write_json
+from hybridcap_utils.plumbing.seeding import seeded
 from hybridcap_utils.systems import Neural, Photos
 from hybridcap_utils.systems.base import CHECKPOINT
 from hybridcap_utils.systems.neural import HISTORY, save_decoder

@@ -29,8 +29,8 @@ from hybridcap_utils.course.waiting import MINUTES, forecast
 from hybridcap_utils.data import load_pixels, read_corpus
 from hybridcap_utils.data.scenes import write_scenes
 from hybridcap_utils.features import hub
-from hybridcap_utils.files import file_digest
-from hybridcap_utils.home import home
+from hybridcap_utils.plumbing.files import file_digest
+from hybridcap_utils.plumbing.home import home
 
 SOURCE = nbformat.read(BOOK / "notebooks" / "07_logistic_selector.ipynb", 4)
 

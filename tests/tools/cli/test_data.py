@@ -9,7 +9,7 @@ from PIL import Image
 from tools.cli.boats import NAMES
 
 from hybridcap_utils import HybridcapError
-from hybridcap_utils.files import write_json
+from hybridcap_utils.plumbing.files import write_json
 
 
 def drop_splits(data):

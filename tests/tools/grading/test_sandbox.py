@@ -108,7 +108,7 @@ class TestTheSandbox:
             "assert os.listdir() == [] and 'COURSE_TOKEN' not in os.environ",
             "assert not os.path.exists(os.path.expanduser('~/left'))",
             "open(os.path.expanduser('~/left'), 'w').close()",
-            "import hybridcap_utils.seeding, numpy; numpy.save('a', [1]); numpy.load('a.npy')",
+            "import hybridcap_utils.checks, numpy; numpy.save('a', [1]); numpy.load('a.npy')",
             "import shutil, tempfile; shutil.copy('a.npy', tempfile.mkdtemp())",
             "%%writefile mine.py\nanswer = 1",
             "from mine import answer",

@@ -12,7 +12,7 @@ from hybridcap_tools.notebooks.book import INSTALLED
 from hybridcap_tools.site import browser
 from hybridcap_tools.site.serve import site_server
 from hybridcap_utils import HybridcapError
-from hybridcap_utils.home import home
+from hybridcap_utils.plumbing.home import home
 
 
 @pytest.fixture

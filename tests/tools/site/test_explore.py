@@ -10,7 +10,7 @@ from hybridcap_tools.site.explore import mark_words, write_results
 from hybridcap_utils.course.catalogue import systems_of
 from hybridcap_utils.course.profiles import QUICK
 from hybridcap_utils.data.corpus import Split
-from hybridcap_utils.files import write_json
+from hybridcap_utils.plumbing.files import write_json
 
 WORDS = "a dog cat runs sits on in grass snow собака".split()
 

@@ -10,7 +10,7 @@ from hybridcap_tools.cli import app
 from hybridcap_tools.notebooks.book import INSTALLED, find_chapters
 from hybridcap_tools.site.slides import deck, slides
 from hybridcap_utils import HybridcapError
-from hybridcap_utils.files import file_digest
+from hybridcap_utils.plumbing.files import file_digest
 
 PLOT = new_output("display_data", {"image/png": "AAAA", "text/plain": "<Figure>"})
 PRINTED = new_output("stream", name="stdout", text="<b>a dog</b> for $5 or $6")

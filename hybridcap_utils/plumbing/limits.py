@@ -4,7 +4,7 @@ import math
 from dataclasses import fields, is_dataclass
 from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
-from hybridcap_utils.errors import HybridcapError, unknown
+from hybridcap_utils.plumbing.errors import HybridcapError, unknown
 
 
 class Limits(NamedTuple):

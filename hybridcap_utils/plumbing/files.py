@@ -12,8 +12,8 @@ from uuid import uuid4
 
 import numpy as np
 
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.progress import announce
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.progress import announce
 
 
 def read_text(path: Path) -> str:

@@ -7,11 +7,11 @@ from typing import Any
 
 from filelock import FileLock
 
-from hybridcap_utils.devices import cores
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.files import file_digest, replacing
-from hybridcap_utils.home import home
-from hybridcap_utils.progress import announce, silenced
+from hybridcap_utils.plumbing.devices import cores
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import file_digest, replacing
+from hybridcap_utils.plumbing.home import home
+from hybridcap_utils.plumbing.progress import announce, silenced
 
 
 class LiteModel:

@@ -3,8 +3,9 @@
 import os
 import shutil
 from importlib.util import find_spec
+from pathlib import Path
 
-from hybridcap_utils.progress import import_tensorflow_quietly
+from hybridcap_utils.plumbing.progress import import_tensorflow_quietly
 
 
 def cores() -> int:
@@ -24,3 +25,9 @@ def gpu_names() -> list[str]:
 
     gpus = config.get_visible_devices("GPU")
     return [config.experimental.get_device_details(g).get("device_name", g.name) for g in gpus]
+
+
+def has_bfloat16() -> bool:
+    """Whether Linux says that the processor multiplies 16-bit floats. Imitating that is slow."""
+    processor = Path("/proc/cpuinfo")
+    return processor.exists() and b"avx512_bf16" in processor.read_bytes()

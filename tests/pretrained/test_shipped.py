@@ -12,11 +12,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hybridcap_utils.course import EXAMPLES, PROFILES, caption_photo, shipped
+from hybridcap_utils.course import EXAMPLES, PROFILES, caption_photo
 from hybridcap_utils.course.catalogue import systems_of
 from hybridcap_utils.features.familiarity import CENTRES
 from hybridcap_utils.features.hub import DINOV2_SMALL, HUB_VARIABLE, hub_file
-from hybridcap_utils.litert import convert
+from hybridcap_utils.features.litert import convert
+from hybridcap_utils.pretrained import shipped
 from scripts.export_model import SYSTEMS, export
 
 BOOK = Path(__file__).parents[2]
@@ -73,7 +74,7 @@ def test_litert_writes_and_looks_as_keras_does(random, monkeypatch):
 
 SECOND_USE = """
 import sys
-from hybridcap_utils.course import shipped
+from hybridcap_utils.pretrained import shipped
 from hybridcap_utils.data import load_pixels
 grids = shipped.encoder().encode(load_pixels(sys.argv[1], 224)[None])["grids"]
 print(shipped.captioner().caption(grids)[0].text, "tensorflow" in sys.modules)

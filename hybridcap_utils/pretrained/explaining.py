@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from hybridcap_utils.data.photos import load_pixels
-from hybridcap_utils.errors import HybridcapError
-from hybridcap_utils.files import replacing
+from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.files import replacing
 
 MOST_PHOTOS = 20  # in one picture
 COLUMNS = 6

@@ -5,12 +5,12 @@ from types import SimpleNamespace
 import pytest
 from tensorflow import config
 
-from hybridcap_utils import devices
+from hybridcap_utils.plumbing import devices
 
 
 def test_without_a_driver_tensorflow_is_not_loaded_and_memory_growth_is_on(tmp_path):
     code = (
-        "import os, sys; from hybridcap_utils.devices import gpu_names\n"
+        "import os, sys; from hybridcap_utils.plumbing.devices import gpu_names\n"
         f"os.environ['PATH'] = {str(tmp_path)!r}\n"
         "print(gpu_names(), 'tensorflow' in sys.modules, os.environ['TF_FORCE_GPU_ALLOW_GROWTH'])"
     )

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hybridcap_utils.course import fine_tuned, shipped
+from hybridcap_utils.course import fine_tuned
 from hybridcap_utils.data import UNKNOWN, Split
+from hybridcap_utils.pretrained import shipped
 
 
 def test_old_words_keep_their_logits_and_new_ones_start_as_the_unknown_word(random):

@@ -29,10 +29,10 @@ from hybridcap_utils.features.hub import (
     downloading,
     hub_file,
 )
-from hybridcap_utils.files import file_digest, read_checkpoint
-from hybridcap_utils.litert import LiteModel, convert
-from hybridcap_utils.progress import import_tensorflow_quietly
-from hybridcap_utils.seeding import seeded
+from hybridcap_utils.features.litert import LiteModel, convert
+from hybridcap_utils.plumbing.files import file_digest, read_checkpoint
+from hybridcap_utils.plumbing.progress import import_tensorflow_quietly
+from hybridcap_utils.plumbing.seeding import seeded
 from hybridcap_utils.systems import neural
 
 PACKAGE = Path(__file__).parents[1]
@@ -44,8 +44,8 @@ DECODERS: dict[str, tuple[Any, type]] = {
 }
 REPOSITORIES = {"dinov2-pooled": DINOV2_SMALL, "siglip": SIGLIP}
 # Its files are converted again when this code changes. Importing it to see would load TensorFlow.
-SOURCES = "captioners/attention captioners/fast_layers course/shipped features/encoders litert"
-SOURCES += " blocks features/siglip"
+SOURCES = "captioners/attention captioners/fast_layers pretrained/shipped features/encoders"
+SOURCES += " features/litert blocks features/siglip"
 CODE = [file_digest(PACKAGE / f"{source}.py") for source in SOURCES.split()]
 
 Arrays = dict[str, np.ndarray]

@@ -1,0 +1,1 @@
+"""What any program needs, and no chapter teaches: errors, files, devices and progress."""

@@ -1,0 +1,106 @@
+"""All that differs between TensorFlow, JAX and PyTorch: gradients, compiling and loops. Chapter 3.
+
+Everything else is written once, in `keras.ops`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import keras
+from keras import ops, tree
+
+__all__ = ["compiled", "terms_and_gradients"]
+
+NAME = keras.backend.backend()
+if NAME == "tensorflow":
+    import tensorflow as tf
+elif NAME == "jax":
+    import jax
+elif NAME == "torch":
+    import torch
+
+Tensor: TypeAlias = Any  # each backend has a class of its own
+Nest: TypeAlias = Any  # tensors, in tuples, lists or dictionaries
+Terms: TypeAlias = dict[str, Tensor]
+Variables: TypeAlias = Sequence[keras.Variable]
+
+
+def terms_and_gradients(
+    compute: Callable[[], Terms], variables: Variables
+) -> tuple[Terms, list[Tensor]]:
+    """Call `compute`, and take the gradient of its "loss" for each variable that is trainable.
+
+    `variables` are all those that it uses, as in `model.variables`.
+    """
+    trainable = [variable for variable in variables if variable.trainable]
+    values = [variable.value for variable in trainable]
+
+    if NAME == "tensorflow":  # a tape records the operations
+        with tf.GradientTape() as tape:
+            terms = compute()
+        gradients = tape.gradient(terms["loss"], values, unconnected_gradients="zero")
+        return terms, [tf.convert_to_tensor(gradient) for gradient in gradients]
+
+    if NAME == "torch":  # each tensor remembers the operations that made it
+        with torch.enable_grad():
+            terms = compute()
+        gradients = torch.autograd.grad(terms["loss"], values, materialize_grads=True)
+        return tree.map_structure(ops.stop_gradient, terms), list(gradients)
+
+    # JAX differentiates a function with respect to its arguments.
+    frozen = [variable for variable in variables if not variable.trainable]
+    frozen_values = [variable.value for variable in frozen]
+
+    def loss(values: list[Tensor]) -> tuple[Tensor, Nest]:
+        terms, changes = _call_with(compute, trainable + frozen, values + frozen_values)
+        return terms["loss"], (terms, changes)
+
+    gradients, (terms, changes) = jax.grad(loss, has_aux=True)(values)
+    _assign(trainable + frozen, changes)
+    return terms, gradients
+
+
+def compiled(function: Callable[..., Nest], variables: Variables = ()) -> Callable[..., Nest]:
+    """A faster version of a function of tensors, which reads or changes these variables."""
+    if NAME == "tensorflow":
+        return tf.function(function, reduce_retracing=True, autograph=False)
+
+    if NAME == "torch":  # it runs the function as it is, since `torch.compile` needs a C++ compiler
+
+        @torch.no_grad()
+        def run_in_torch(*arguments: Nest) -> Nest:
+            return function(*as_tensors(arguments))
+
+        return run_in_torch
+
+    @jax.jit
+    def pure(values: list[Tensor], arguments: Nest) -> Nest:
+        return _call_with(lambda: function(*arguments), variables, values)
+
+    def run_in_jax(*arguments: Nest) -> Nest:
+        result, changes = pure([variable.value for variable in variables], arguments)
+        _assign(variables, changes)
+        return result
+
+    return run_in_jax
+
+
+def _call_with(
+    function: Callable[[], Nest], variables: Variables, values: list[Tensor]
+) -> tuple[Nest, dict[int, Tensor]]:
+    """Call a function as if the variables had these values. Also returns what it assigned."""
+    with keras.StatelessScope(list(zip(variables, values, strict=True))):
+        before = [variable.value for variable in variables]
+        result = function()
+        after = [variable.value for variable in variables]
+    return result, {i: value for i, value in enumerate(after) if value is not before[i]}
+
+
+def _assign(variables: Variables, changes: dict[int, Tensor]) -> None:
+    for index, value in changes.items():
+        variables[index].assign(value)
+
+
+def as_tensors(nest: Nest) -> Nest:
+    """The same nest, with any numbers, arrays and variables made into tensors."""
+    return tree.map_structure(ops.convert_to_tensor, nest, none_is_leaf=False)

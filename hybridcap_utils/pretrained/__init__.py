@@ -1,0 +1,1 @@
+"""Captioning photos with a finished model, and fine-tuning one."""
