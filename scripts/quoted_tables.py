@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from statistics import mean
 
-from hybridcap_utils.course.results import PAPERS, TITLES, reference, reference_scores
+from hybridcap_utils.experiments.results import PAPERS, TITLES, reference, reference_scores
 
 PAGES = ("README.md", "book/results.md")
 # A table follows a comment such as <!-- scores: standard knn nic | bleu4 cider -->.

@@ -16,8 +16,8 @@ from hybridcap_tools.notebooks.book import find_book
 from hybridcap_utils.course.overrides import settings_of
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.course.profiles import Profile
-from hybridcap_utils.course.results import REFERENCE_FILE
 from hybridcap_utils.experiments.catalogue import EXPERIMENTS, profile_of
+from hybridcap_utils.experiments.results import REFERENCE_FILE
 from hybridcap_utils.metrics import Interval, meteor_missing
 from hybridcap_utils.plumbing.errors import HybridcapError, unknown
 from hybridcap_utils.plumbing.files import read_json, read_text, replacing

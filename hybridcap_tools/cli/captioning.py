@@ -34,8 +34,8 @@ def caption(
     ] = None,
 ) -> None:
     """Caption photos with a model that ships, or with one that you have trained."""
-    from hybridcap_utils.course.photos import PhotoCaptioner
     from hybridcap_utils.data.photos import is_photo_name, list_files
+    from hybridcap_utils.pretrained.photos import PhotoCaptioner
 
     # TensorFlow loads many objects that live to the end. Seldom look among them for garbage.
     gc.set_threshold(100_000)

@@ -25,8 +25,8 @@ def experiment(
 
     from hybridcap_utils.course.overrides import choose_profile
     from hybridcap_utils.course.pipeline import Run
-    from hybridcap_utils.course.results import reference
     from hybridcap_utils.experiments.catalogue import EXPERIMENTS, profile_of
+    from hybridcap_utils.experiments.results import reference
 
     if name not in EXPERIMENTS:
         raise unknown("experiment", name, EXPERIMENTS)

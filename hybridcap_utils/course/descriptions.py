@@ -59,6 +59,7 @@ def restore(described: Any, code: dict[str, Any]) -> Any:
 
 
 def _find(module: str, name: str, code: dict[str, Any]) -> Any:
+    module = module.replace(".course.fine_tuning", ".pretrained.fine_tuning")
     if module.startswith(f"{PACKAGE}.") and "__" not in module:
         value = getattr(importlib.import_module(module), name, None)
         if is_dataclass(value) or getattr(value, "__module__", "").startswith(USABLE):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.decomposition import PCA
 
-from hybridcap_utils.course import Run
+from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.data.corpus import Split
 from hybridcap_utils.data.text import END, PAD, UNKNOWN, Vocabulary
 from hybridcap_utils.metrics import interval, tallies

@@ -10,9 +10,9 @@ from hybridcap_utils import HybridcapError
 from hybridcap_utils.course import reference
 from hybridcap_utils.course.overrides import changed
 from hybridcap_utils.course.profiles import FLICKR8K
-from hybridcap_utils.course.results import REFERENCE_FILE
-from hybridcap_utils.course.verdicts import best_of, claims, objection, one_of_several, verdict
 from hybridcap_utils.experiments.catalogue import EXPERIMENTS, profile_of
+from hybridcap_utils.experiments.results import REFERENCE_FILE
+from hybridcap_utils.experiments.verdicts import best_of, claims, objection, one_of_several, verdict
 from hybridcap_utils.metrics import Interval
 from hybridcap_utils.plumbing.files import read_json
 from scripts.quoted_tables import PAGES, with_current_tables

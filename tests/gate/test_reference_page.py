@@ -10,7 +10,6 @@ from hybridcap_tools.assigning.lessons import PACKAGE
 from hybridcap_utils.course import PROFILES
 
 pytestmark = pytest.mark.gate
-ALIASES = {"hybridcap_utils.experiments.verdicts.claims"}  # it is under course.verdicts
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +42,7 @@ def settings(plan):
 def test_every_public_name_is_described(entries):
     names = set(public_names())
     assert len(names) > 80
-    assert sorted(names - ALIASES - set(entries)) == []
+    assert sorted(names - set(entries)) == []
 
 
 def test_no_field_has_the_description_that_python_makes_up(entries):

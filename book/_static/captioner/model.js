@@ -1,4 +1,4 @@
-// The shipped model in LiteRT.js, as in hybridcap_utils/course/shipped.py. It runs in worker.js.
+// The shipped model in LiteRT.js, as in hybridcap_utils/pretrained/shipped.py. It runs in worker.js.
 
 import { squash } from "./photo.js";
 import { beamSearch } from "./search.js";

@@ -25,12 +25,12 @@ from hybridcap_tools.notebooks.kernel import this_python
 from hybridcap_utils import HybridcapError, student
 from hybridcap_utils.course import PROFILES
 from hybridcap_utils.course.overrides import choose_profile
-from hybridcap_utils.course.waiting import MINUTES, forecast
 from hybridcap_utils.data import load_pixels, read_corpus
 from hybridcap_utils.data.scenes import write_scenes
 from hybridcap_utils.features import hub
 from hybridcap_utils.plumbing.files import file_digest
 from hybridcap_utils.plumbing.home import home
+from hybridcap_utils.student.waiting import MINUTES, forecast
 
 SOURCE = nbformat.read(BOOK / "notebooks" / "07_logistic_selector.ipynb", 4)
 

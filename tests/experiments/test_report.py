@@ -10,10 +10,10 @@ from markdown_it import MarkdownIt
 from hybridcap_utils import HybridcapError
 from hybridcap_utils.captioners.candidate import Candidate
 from hybridcap_utils.course import report
-from hybridcap_utils.course.reseeding import with_seeds
-from hybridcap_utils.course.tables import Table
+from hybridcap_utils.experiments.tables import Table
 from hybridcap_utils.metrics import METRICS, hallucination, measure
 from hybridcap_utils.systems import System
+from hybridcap_utils.systems.reseeding import with_seeds
 
 SAYINGS = ["a red star on the sand", "a square", "a blue circle above a triangle", "snow"]
 

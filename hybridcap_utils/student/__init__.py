@@ -24,7 +24,7 @@ FOR_BUILDING = """
 """.split()
 DRIVE = Path("/content/drive")
 # The `paper` profile that a notebook of format 1 was written for, and its materials made with.
-FORMAT_1_PAPER = Path(__file__).parent / "course" / "format1_paper.json"
+FORMAT_1_PAPER = Path(__file__).parents[1] / "course" / "format1_paper.json"
 
 
 def prepare(
@@ -47,11 +47,11 @@ def prepare(
     # TensorFlow logs to file 2 before it reads any setting, and Jupyter would show that in red.
     with suppress(OSError):  # a kernel whose stderr has no number does not show that file
         os.dup2(sys.stderr.fileno(), 2)  # send it to the terminal that Jupyter runs in
-    from hybridcap_utils.course.materials import unpack
     from hybridcap_utils.course.overrides import choose_profile
-    from hybridcap_utils.course.waiting import forecast
     from hybridcap_utils.course.workspace import workspace_folder
     from hybridcap_utils.plumbing.files import read_json
+    from hybridcap_utils.student.materials import unpack
+    from hybridcap_utils.student.waiting import forecast
 
     notebook = sys._getframe(1).f_globals
     if settings is None and "SETTINGS" in notebook:  # only a notebook of format 1 leaves them out

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hybridcap_utils.course.pipeline import Run
-from hybridcap_utils.course.reseeding import has_seed
 from hybridcap_utils.plumbing.errors import HybridcapError, unknown
 from hybridcap_utils.plumbing.files import read_text
 from hybridcap_utils.systems import System
+from hybridcap_utils.systems.reseeding import has_seed
 
 if TYPE_CHECKING:
     import pandas as pd
 
-REFERENCE_FILE = Path(__file__).parents[1] / "experiments" / "reference.json"
+REFERENCE_FILE = Path(__file__).with_name("reference.json")
 TITLES = {f"bleu{n}": f"BLEU-{n}" for n in range(1, 5)} | {"cider": "CIDEr", "meteor": "METEOR"}
 SEEDS_LEFT_OUT = (
     "These intervals leave out the luck of training: two seeds of one model can differ by more. "
@@ -105,8 +105,8 @@ def report(
 
     The table's `to_latex` and `to_markdown` give text that is ready for a paper.
     """
-    from hybridcap_utils.course.comparison import Judged
-    from hybridcap_utils.course.tables import Table
+    from hybridcap_utils.experiments.comparison import Judged
+    from hybridcap_utils.experiments.tables import Table
     from hybridcap_utils.metrics.scores import METRICS, UNLIKE_PUBLISHED, metric_names
     from hybridcap_utils.plots import say
 

@@ -7,12 +7,12 @@ from typing import cast
 import numpy as np
 
 from hybridcap_utils.course.pipeline import Run
-from hybridcap_utils.course.reseeding import has_seed, with_seeds
 from hybridcap_utils.metrics import Tally, measure
 from hybridcap_utils.metrics.scores import why_no_meteor
 from hybridcap_utils.metrics.seeds import interval_over_seeds
 from hybridcap_utils.metrics.significance import mean_of
 from hybridcap_utils.systems import System
+from hybridcap_utils.systems.reseeding import has_seed, with_seeds
 from hybridcap_utils.systems.retrieval import Retriever
 
 Row = dict[str, float | str]
