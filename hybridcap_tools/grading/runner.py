@@ -20,6 +20,7 @@ from hybridcap_tools.grading import sandbox
 from hybridcap_tools.notebooks.kernel import using_threads
 from hybridcap_utils.plumbing.errors import HybridcapError
 from hybridcap_utils.plumbing.home import home
+from hybridcap_utils.plumbing.loading import BACKENDS, installed_backends
 
 TIMED_OUT, CRASHED = "timed out", "crashed"
 LOADING_SECONDS = 600  # for the imports, of which TensorFlow's can take minutes on a busy machine
@@ -87,6 +88,10 @@ class Runner:
         variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
         variables["PYTHONHASHSEED"] = "0"  # a set has the same order when we grade again
         variables["MPLBACKEND"] = "agg"
+        # Marks must not depend on the backend, the keras.json or the GPU that the grader has.
+        variables["KERAS_BACKEND"] = (installed_backends() or BACKENDS)[0]
+        variables["KERAS_HOME"] = str(folder / "home")
+        variables["CUDA_VISIBLE_DEVICES"] = "-1"
         self.process = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,

@@ -38,7 +38,6 @@ def variables(folder: Path) -> dict[str, str]:
         "TMPDIR": home,
         "USER": "student",
         "LANG": "C.UTF-8",
-        "CUDA_VISIBLE_DEVICES": "-1",  # spares TensorFlow a search for what it could not open
         "PYTHONDONTWRITEBYTECODE": "1",
         "LD_LIBRARY_PATH": os.pathsep.join(map(str, _added_libraries())),
     }

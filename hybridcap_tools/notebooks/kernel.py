@@ -8,7 +8,7 @@ from ipykernel.kernelspec import get_kernel_dict
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 
-THREAD_VARIABLES = ("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+from hybridcap_utils.plumbing.devices import THREAD_VARIABLES
 
 
 def using_threads(count: int) -> dict[str, str]:

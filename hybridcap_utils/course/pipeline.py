@@ -28,6 +28,7 @@ from hybridcap_utils.features.store import MappedRows
 from hybridcap_utils.plumbing.devices import gpu_names
 from hybridcap_utils.plumbing.errors import HybridcapError, unknown
 from hybridcap_utils.plumbing.files import read_json, write_json
+from hybridcap_utils.plumbing.loading import check_backend
 from hybridcap_utils.systems import Hybrid, Neural, Panel, Photos, System
 from hybridcap_utils.systems.base import LEARNED, checked
 from hybridcap_utils.systems.neural import CAPTIONS_PER_COUNT, HISTORY  # noqa: F401 (chapter 1)
@@ -51,6 +52,7 @@ class Run:
     saves = True  # whether its systems' recipes and test captions are saved under their names
 
     def __init__(self, profile: Profile, data: Path | str | None, work: Path | str | None) -> None:
+        check_backend()
         self.profile = profile
         self.systems = systems_of(profile)  #: the book's systems, by their names
         self.workspace = Workspace(workspace_folder(work, profile.name))

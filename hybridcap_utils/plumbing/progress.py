@@ -37,12 +37,6 @@ def silenced() -> Iterator[None]:
             os.dup2(kept.fileno(), 2)
 
 
-def import_tensorflow_quietly() -> None:
-    """Load TensorFlow without the lines that it logs before it has read its own settings."""
-    with silenced():
-        import tensorflow  # noqa: F401
-
-
 def announce(message: str) -> None:
     """Tell the reader something about the run, as opposed to its results."""
     with _stream() as stream:

@@ -4,6 +4,8 @@ import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from hybridcap_utils.plumbing.loading import load_keras
+
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
@@ -13,8 +15,7 @@ def seeded(seed: int) -> Iterator[None]:
     """
     before = random.getstate()
     try:
-        import keras  # noqa: F401  (importing it draws random numbers, so it comes first)
-
+        load_keras()  # importing it draws random numbers, so it comes first
         random.seed(seed)
         yield
     finally:

@@ -19,7 +19,7 @@ from hybridcap_utils.features.encoders import Encoder
 from hybridcap_utils.features.familiarity import Familiarity
 from hybridcap_utils.plumbing.errors import HybridcapError, unknown
 from hybridcap_utils.plumbing.files import write_json
-from hybridcap_utils.plumbing.progress import import_tensorflow_quietly
+from hybridcap_utils.plumbing.loading import load_keras
 from hybridcap_utils.pretrained import shipped
 from hybridcap_utils.systems.base import LEARNED, Photos, System, checked
 
@@ -58,7 +58,7 @@ class PhotoCaptioner:
         else:
             workspace = Workspace(Path(work).expanduser(), create=False)
             recipe = read_recipe(find_recipe(workspace, system), workspace.folder)
-            import_tensorflow_quietly()
+            load_keras()
             defined = run_code(Path(code).expanduser()) if code else {}
             self._system = restore(recipe["system"], defined)
             self._load(workspace, self._system, recipe)

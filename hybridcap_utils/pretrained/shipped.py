@@ -31,7 +31,7 @@ from hybridcap_utils.features.hub import (
 )
 from hybridcap_utils.features.litert import LiteModel, convert
 from hybridcap_utils.plumbing.files import file_digest, read_checkpoint
-from hybridcap_utils.plumbing.progress import import_tensorflow_quietly
+from hybridcap_utils.plumbing.loading import load_keras
 from hybridcap_utils.plumbing.seeding import seeded
 from hybridcap_utils.systems import neural
 
@@ -58,7 +58,7 @@ def description(folder: Path = FOLDER) -> dict[str, Any]:
 
 def load(folder: Path = FOLDER) -> NeuralCaptioner:
     """The decoder in Keras. It takes the grids of the encoder that its description names."""
-    import_tensorflow_quietly()
+    load_keras()
     saved = description(folder)
     vocabulary, (decoder, settings) = Vocabulary(saved["words"].split()), DECODERS[saved["decoder"]]
     with seeded(0):
@@ -83,7 +83,7 @@ class _ShippedEncoder(Encoder):
         def make() -> bytes:
             with downloading(self.design.title):  # a failure shows before TensorFlow has loaded
                 hub_file(repository, WEIGHTS)
-            import_tensorflow_quietly()
+            load_keras()
             return Encoder(self.name).litert.content
 
         return LiteModel("shipped-encoder", [CODE, self.name, PINNED[repository]], make)

@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.loading import check_backend
 
 __all__ = ["prepare"]
 
@@ -44,6 +45,7 @@ def prepare(
     """
     if not (find_spec("hybridcap_tools") and find_spec("nbgrader")):  # it was not installed whole
         _install_dependencies()
+    check_backend()
     # TensorFlow logs to file 2 before it reads any setting, and Jupyter would show that in red.
     with suppress(OSError):  # a kernel whose stderr has no number does not show that file
         os.dup2(sys.stderr.fileno(), 2)  # send it to the terminal that Jupyter runs in
