@@ -1,10 +1,24 @@
-# Every target sets up .venv from requirements.lock first, if that has yet to be done.
+# Every target first installs what it needs in .venv, at the locked versions, if that has yet to be done.
 PYTHON ?= python3
 BIN := .venv/bin
-READY := .venv/ready
-TORCH := torch==2.13.0# for `make bench` alone
 UV := uv==0.13.15
 INSTALLER := scripts.uv_pip# or give INSTALLER=pip, which is slower
+GPU := $(shell [ "$$(uname)" = Linux ] && nvidia-smi -L >/dev/null 2>&1 && echo yes || echo no)# or give GPU=no
+ifeq ($(filter yes no,$(GPU)),)
+$(error GPU must be yes or no)
+endif
+INSTALL = $(BIN)/python -m scripts.install --installer $(INSTALLER) $(if $(filter yes,$(GPU)),--gpu)
+
+# Each of these files says that something has been installed.
+ready = .venv/ready-$(GPU)-gpu-$(1)
+BACKEND := $(or $(KERAS_BACKEND),tensorflow)
+READY := $(call ready,$(BACKEND))
+TOOLS := .venv/ready-tools
+JAX := .venv/jax# the tests keep it apart, since TensorFlow spends a second importing it if it can
+LOCKS := requirements.lock requirements-extras.lock pyproject.toml
+
+# Python compiles a module at its first import. Without the result, each chapter would do so again.
+unexport PYTHONDONTWRITEBYTECODE
 
 # Only what is given on make's command line counts: these are common names in an environment.
 given = $(if $(filter command line,$(origin $(1))),$(value $(1)))
@@ -12,26 +26,39 @@ quoted = '$(subst ','\'',$(1))'
 option = $(if $(call given,$(2)),$(1) $(call quoted,$(call given,$(2))))
 PLACES = $(call option,--data,DATA) $(call option,--work,WORK)
 
-.PHONY: book install test test-slow gate expected lint lint-js lab bench bench-build bench-scale bench-score bench-course reference model lock
+.PHONY: book install install-dev test test-backends test-slow gate expected lint lint-js lab bench bench-build bench-scale bench-score bench-course reference model lock
 
-book: $(READY)  # make book PROFILE=flickr8k DATA=folder WORK=folder CHAPTERS="03 04"
+book: $(READY)  # make book PROFILE=flickr8k DATA=folder WORK=folder CHAPTERS="03 04" KERAS_BACKEND=jax
 	$(BIN)/hybridcap build $(call option,--profile,PROFILE) $(PLACES) $(call given,CHAPTERS)
 
 install: $(READY)
+# Commands that run outside make obey this variable, so compile for them now.
+# A few packages ship files that cannot compile, and never import them.
+ifdef PYTHONDONTWRITEBYTECODE
+	$(BIN)/python -m compileall -qq -j 0 -x '/site-packages/.*/tests/' .venv/lib hybridcap_*/ || true
+endif
 
-test: $(READY)
+install-dev: $(TOOLS) $(JAX)/ready $(call ready,torch)  # all that any test needs
+
+test: $(TOOLS)
 	$(BIN)/python -m pytest
 
-test-slow: $(READY)  # make test-slow WITHOUT=weekly
+MODEL_TESTS := tests/captioners tests/features tests/labs tests/test_blocks.py \
+	tests/plumbing/test_devices.py tests/plumbing/test_loading.py
+test-backends: install-dev  # the models' tests again, on the other two
+	KERAS_BACKEND=jax PYTHONPATH="$$PWD/$(JAX)" $(BIN)/python -m pytest $(MODEL_TESTS)
+	KERAS_BACKEND=torch $(BIN)/python -m pytest $(MODEL_TESTS)
+
+test-slow: $(TOOLS)  # make test-slow WITHOUT=weekly
 	$(BIN)/python -m pytest -m $(call quoted,slow$(if $(call given,WITHOUT), and not $(call given,WITHOUT)))
 
-gate: $(READY)  # checks what `make book` computed; give it the same PROFILE or WORK
+gate: $(TOOLS)  # checks what `make book` computed; give it the same PROFILE or WORK
 	$(BIN)/python -m pytest -m gate tests/gate $(call option,--profile,PROFILE) $(call option,--work,WORK)
 
-expected: $(READY)  # renews the gate's expected scores, for one PROFILE or both
+expected: $(TOOLS)  # renews the gate's expected scores, for one PROFILE or both
 	$(BIN)/python tests/gate/expected.py $(call option,--profile,PROFILE) $(PLACES)
 
-lint: $(READY)
+lint: $(TOOLS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -45,8 +72,7 @@ lab: $(READY)  # your own copies of the chapters, without the answers
 	test -d my-notebooks || $(BIN)/hybridcap assign --out my-notebooks
 	$(BIN)/jupyter lab my-notebooks
 
-bench: $(READY)  # make bench DATA=folder WORK=folder ONLY=beam
-	$(BIN)/python -m pip install --quiet '$(TORCH)'
+bench: $(TOOLS) $(call ready,torch)  # make bench DATA=folder WORK=folder ONLY=beam
 	$(BIN)/python -m tests.benchmarks $(PLACES) $(call option,--only,ONLY)
 
 bench-build: $(READY)  # make bench-build DATA=folder WORK=folder
@@ -67,20 +93,26 @@ reference: $(READY)  # make reference DATA=folder WORK=folder ONLY="scores lambd
 model: $(READY)  # make model DATA=folder WORK=folder MODEL=large
 	$(BIN)/python -m scripts.export_model $(PLACES) $(call option,--model,MODEL)
 
-lock: | $(BIN)/uv
-	$(BIN)/python -m scripts.uv_pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
-		--no-header --no-annotate --quiet --output-file requirements.lock
+COMPILE = $(BIN)/python -m scripts.uv_pip compile pyproject.toml --universal --python-version 3.11 \
+	--no-header --no-annotate --quiet
+lock: | $(BIN)/uv  # the book's versions, and then those of the extras, which agree with them
+	$(COMPILE) --extra meteor --output-file requirements.lock
+	$(COMPILE) --extra dev --extra jax --constraint requirements.lock --output-file requirements-extras.lock
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit("hybridcap needs Python 3.11, 3.12 or 3.13. Name one, as in: make book PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet '$(UV)'
 
-$(READY): requirements.lock pyproject.toml | $(BIN)/uv
-	$(BIN)/python -m $(INSTALLER) install --quiet --no-deps --requirement requirements.lock --editable .
-# Python compiles a module at its first import and keeps the result, unless this variable forbids it.
-# A few packages ship files that cannot compile, and never import them.
-ifdef PYTHONDONTWRITEBYTECODE
-	$(BIN)/python -m compileall -qq -j 0 -x '/site-packages/.*/tests/' .venv/lib || true
-endif
-	touch $(READY)
+$(call ready,%): $(LOCKS) | $(BIN)/uv
+	$(INSTALL) $(call quoted,$*)
+	touch $@
+
+$(TOOLS): $(LOCKS) $(READY)
+	$(INSTALL) --dev $(BACKEND)
+	touch $@
+
+$(JAX)/ready: $(LOCKS) | $(READY)
+	rm -rf $(JAX)
+	$(BIN)/python -m $(INSTALLER) install --quiet --no-deps --constraint requirements-extras.lock --target $(JAX) jax jaxlib
+	touch $@

@@ -13,6 +13,7 @@ jobs:
     env:
       FLICKR8K: /tmp/flickr8k
       KEEP: /tmp/executed
+      PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu # PyTorch without 3 GB for GPUs
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
@@ -51,6 +52,6 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
-      - run: python -m pip install --requirement requirements.lock --editable .
+      - run: python -m pip install --constraint requirements-extras.lock --editable ".[dev]"
       - run: python -m pytest
       - run: hybridcap build

@@ -23,3 +23,22 @@ jobs:
       - run: python -m pip install --upgrade --editable ".[dev]"
       - run: python -m pytest -m "not gate"
       - run: hybridcap build
+
+  other-backends:
+    strategy:
+      fail-fast: false
+      matrix:
+        backend: [jax, torch]
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    env:
+      KERAS_BACKEND: ${{ matrix.backend }}
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.12"
+      - if: matrix.backend == 'torch' # PyPI's build brings 3 GB for GPUs
+        run: python -m pip install torch --index-url https://download.pytorch.org/whl/cpu
+      - run: python -m pip install --upgrade --editable ".[$KERAS_BACKEND]"
+      - run: hybridcap build
