@@ -22,6 +22,7 @@ import nbformat
 import pandas as pd
 import typer
 
+from hybridcap_tools.assigning.keys import read_key
 from hybridcap_tools.cli import app
 from hybridcap_utils.course import PROFILES, start
 from hybridcap_utils.course.overrides import settings_of
@@ -137,6 +138,13 @@ def record_assignments(scratch: Path, out: Path) -> None:
     shutil.make_archive(str(out / "assignment"), "zip", kept)
 
 
+def record_keys(home: Path, out: Path) -> None:
+    """The key of every chapter and lab, and of the example of an instructor's own assignment."""
+    for path in [*Path("notebooks").glob("*.ipynb"), Path("book/my_assignment.ipynb")]:
+        read_key(path).keep()
+    shutil.make_archive(str(out / "keys"), "xztar", home, "keys")
+
+
 def write(path: Path, content: dict[str, Any]) -> None:
     """JSON with a line for each entry."""
     lines = [f"{json.dumps(name)}: {json.dumps(value)}" for name, value in content.items()]
@@ -151,6 +159,7 @@ def main(out: Path) -> None:
         os.environ["HYBRIDCAP_HOME"] = f"{scratch}/home"
         systems = record_workspace(Path(scratch), out)
         record_assignments(Path(scratch), out)
+        record_keys(Path(scratch, "home"), out)
     offers = {"systems": systems, "profiles": list(PROFILES)}
     offers["settings"] = list(settings_of(PROFILES["quick"]))
     offers["chapters"] = [path.stem for path in sorted(Path("notebooks").glob("*.ipynb"))]

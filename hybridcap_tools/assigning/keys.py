@@ -1,5 +1,6 @@
 """A key is the source of an assignment, with its answers. A copy of each is kept for grading."""
 
+import copy
 import hmac
 import secrets
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from nbformat import NotebookNode
 from nbgrader.utils import is_solution
 
 from hybridcap_tools.notebooks.editions import graded_cells, version_of, without_answers
+from hybridcap_utils.course.migration.notebooks import with_todays_imports
 from hybridcap_utils.course.workspace import FORMAT, read_versioned
 from hybridcap_utils.plumbing.errors import HybridcapError
 from hybridcap_utils.plumbing.files import read_json, write_json
@@ -22,10 +24,17 @@ class Key:
     """A source notebook, and the name that its student edition has, and the hidden cases' seed."""
 
     def __init__(self, name: str, source: NotebookNode, seed: int = 0) -> None:
-        self.name, self.source, self.seed = name, source, seed
+        self.name = name
+        self.source = source
+        self.seed = seed
         self.version = version_of(source)
-        self.handed_out = without_answers(source)
-        self.solved, self.blank = graded_cells(source), graded_cells(self.handed_out)
+        runnable = copy.deepcopy(source)
+        for cell in runnable.cells:
+            if cell.cell_type == "code":
+                cell.source = with_todays_imports(cell.source)
+        self.handed_out = without_answers(runnable)
+        self.solved = graded_cells(runnable)
+        self.blank = graded_cells(self.handed_out)
         self.given = {cell.source for cell in self.handed_out.cells if not is_solution(cell)}
 
     def keep(self) -> None:

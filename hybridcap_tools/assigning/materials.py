@@ -11,9 +11,9 @@ import numpy as np
 from PIL import Image
 
 from hybridcap_tools.assigning.needs import Needs
-from hybridcap_utils.course.encoding import ABOUT
+from hybridcap_utils.course.keys import ResultKey
 from hybridcap_utils.course.pipeline import Run
-from hybridcap_utils.course.workspace import FORMAT, MANIFEST, PROVIDED, Workspace
+from hybridcap_utils.course.workspace import ANY_VERSIONS, FORMAT, MANIFEST, MARKER, label_of
 from hybridcap_utils.data.corpus import SPLITS, Corpus
 from hybridcap_utils.data.judgments import FILE_NAME, judgments_file
 from hybridcap_utils.data.photos import open_photo
@@ -61,16 +61,19 @@ def pack(run: Run, data: Path, needs: Needs, target: Path) -> None:
     """Zip the data, and the items, features and pretrained weights that the notebooks need."""
     work = run.workspace.folder
     files = {Path("data", file.relative_to(data)): file for file in data.rglob("*")}
-    files[Path("work/workspace.json")] = work / "workspace.json"
-    features, folders = set(), set()
+    files[Path("work", MARKER)] = work / MARKER
+    items = set()
+    features = set()
     for file in (file.parent.resolve() / file.name for file in needs.files):
-        if file.is_relative_to(work / "items") and file.name == "item.json":
-            files |= {Path("work", f.relative_to(work)): f for f in file.parent.rglob("*")}
-            folders.add(file.parent)
+        # Looking for one item may read any manifest, so only its other files show that it was used.
+        if work / "items" in file.parents and file.name != MANIFEST:
+            items.add(work / "items" / file.relative_to(work / "items").parts[0])
         elif file.is_relative_to(work / "features") and file.suffix == ".bin":
             features.add(file)
-            files[Path("work", file.parent.relative_to(work), ABOUT)] = file.parent / ABOUT
-            folders.add(file.parent)
+    items = {item for item in items if (item / MANIFEST).is_file()}
+    for item in items:
+        files |= {Path("work", file.relative_to(work)): file for file in item.rglob("*")}
+    labels = {label_of(folder) for folder in items | {file.parent for file in features}}
     for repository, part in needs.hub_files:
         file = hub_file(repository, part)
         files[Path("hub", *file.parts[-4:])] = file  # the repository, snapshots, commit and name
@@ -79,12 +82,13 @@ def pack(run: Run, data: Path, needs: Needs, target: Path) -> None:
     with ZipFile(target, "w", ZIP_DEFLATED) as archive:
         archive.writestr("materials.json", json.dumps({"format": FORMAT, "network": needs.network}))
         archive.writestr("TERMS.txt", TERMS)
-        archive.writestr(f"work/{PROVIDED}", json.dumps(_provided(run.workspace, folders)))
+        for label in sorted(labels):
+            archive.writestr(f"work/{label.relative_to(work).as_posix()}", _for_any_release(label))
         for name, file in sorted(files.items()):
-            if file.is_file():
+            if file.is_file() and file not in labels:
                 archive.write(file, name.as_posix(), ZIP_STORED if name.parts[0] == "hub" else None)
         for file in sorted(features):  # the instructor's file may hold other photos too
-            design: Any = SimpleNamespace(**read_json(file.parent / ABOUT))
+            design: Any = SimpleNamespace(**read_json(label_of(file.parent)))
             store, name = feature_file(file.parent, file.stem, design), file.relative_to(work)
             rows = np.unique(store.find(digests))
             with archive.open(f"work/{name.as_posix()}", "w", force_zip64=True) as packed:
@@ -92,12 +96,8 @@ def pack(run: Run, data: Path, needs: Needs, target: Path) -> None:
                     packed.write(store.records()[row].tobytes())
 
 
-def _provided(workspace: Workspace, folders: set[Path]) -> dict[str, object]:
-    """The list that lets a student use these results under any release, and any Python."""
-    names = {folder.name for folder in folders}
-    results = {k: [name, None] for k, (name, _) in workspace.provided().items() if name in names}
-    for folder in folders:
-        about = read_json(folder / (ABOUT if folder.parent.name == "features" else MANIFEST))
-        if about.get("format") != 1:  # the key of such an item is of no use now
-            results[f"{folder.parent.name}/{about['key'][0]}"] = [folder.name, None]
-    return {"format": FORMAT, "results": results}
+def _for_any_release(label: Path) -> str:
+    """A result's label, changed so that a student can use it under any later release."""
+    about = read_json(label)
+    key = ResultKey(*about["key"])._replace(versions=ANY_VERSIONS)
+    return json.dumps(about | {"key": key})

@@ -1,12 +1,13 @@
 """What `hybridcap clean` does: delete the results that newer ones have replaced."""
 
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from hybridcap_utils.course.recipes import REPLACED, Recipe, read_recipe, saved_recipes
-from hybridcap_utils.course.workspace import MANIFEST, Workspace, read_if_whole
+from hybridcap_utils.course.migration import open_workspace
+from hybridcap_utils.course.recipes import REPLACED, Recipe, read_recipe, saved_recipes, with_parts
+from hybridcap_utils.course.workspace import ANY_VERSIONS, MANIFEST, read_if_whole, stored_key
 from hybridcap_utils.plumbing.errors import HybridcapError
 
 
@@ -15,16 +16,16 @@ def clean(work: Path, everything: bool = False) -> str:
 
     The models of the long runs are never saved under a name, so by default they stay.
     """
-    workspace = Workspace(work, create=False)
-    saved = [read_recipe(file, work) for file in saved_recipes(workspace).values()]
-    provided = {name for name, code in workspace.provided().values() if code is None}
+    workspace = open_workspace(work, create=False)
+    saved = [read_recipe(file) for file in saved_recipes(workspace).values()]
     unused = _finished(work) - _folders_of(saved, work)
-    unused = {folder for folder in unused if folder.name not in provided}
+    unused = {folder for folder in unused if not _was_handed_out(folder)}
 
-    records, replaced = sorted(work.glob(f"{REPLACED}/*.json")), []
+    records = sorted(work.glob(f"{REPLACED}/*.json"))
+    replaced = []
     for file in records:
         with suppress(HybridcapError):  # what a damaged one names is kept
-            replaced.append(read_recipe(file, work))
+            replaced.append(read_recipe(file))
     stale = unused if everything else unused & _folders_of(replaced, work)
 
     lines = [f"Deleted {_amount(stale)}."]
@@ -46,28 +47,23 @@ def _finished(work: Path) -> set[Path]:
     return features | {folder for folder in items if not folder.name.startswith("scenes-")}
 
 
+def _was_handed_out(folder: Path) -> bool:
+    key = stored_key(folder)
+    return key is not None and key.versions == ANY_VERSIONS
+
+
 def _folders_of(recipes: Iterable[Recipe], work: Path) -> set[Path]:
     """The models and features that these systems are made of, and the captions that they made."""
-    names, folders = set(), set()
-    for recipe in _with_parts(recipes):
+    items: set[str] = set()
+    folders: set[Path] = set()
+    for recipe in with_parts(recipes):
         encoder = recipe.get("encoder", {})
-        names |= {recipe["item"], encoder.get("item")} - {None}
-        if "folder" in encoder:
-            folders.add(work / "features" / encoder["folder"])
-        elif encoder:  # a recipe that does not say which of its encoder's features it read
-            folders.update(work.glob(f"features/{encoder['name']}-{'?' * 16}"))
+        items |= {recipe["item"], encoder.get("item")} - {None}
+        folders.update(work / "features" / name for name in encoder.get("folders", []))
     for manifest in work.glob(f"items/*/{MANIFEST}"):
-        about = read_if_whole(manifest)
-        owner = str(about.get("of", about.get("key")))  # in format 1, the key holds its recipe
-        if manifest.parent.name in names or any(n.rpartition("-")[2] in owner for n in names):
+        if manifest.parent.name in items or str(read_if_whole(manifest).get("of")) in items:
             folders.add(manifest.parent)
     return folders
-
-
-def _with_parts(recipes: Iterable[Recipe]) -> Iterator[Recipe]:
-    for recipe in recipes:
-        yield recipe
-        yield from _with_parts(recipe["parts"])
 
 
 def _amount(folders: set[Path]) -> str:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from hybridcap_utils.course.migration.notebooks import with_todays_imports
 from hybridcap_utils.plumbing.errors import HybridcapError
 
 
@@ -37,5 +38,7 @@ def cells_of(notebook: Mapping[str, Any]) -> list[Cell]:
         failed = any(output.get("output_type") == "error" for output in cell.get("outputs") or [])
         ran = bool(cell.get("execution_count")) and not failed
         text = text.encode(errors="replace").decode()
+        if cell["cell_type"] == "code":
+            text = with_todays_imports(text)
         cells.append(Cell(cell["cell_type"], text, str(name), ran))
     return cells

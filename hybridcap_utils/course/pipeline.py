@@ -11,17 +11,16 @@ import numpy as np
 
 from hybridcap_utils.captioners.batches import Batches
 from hybridcap_utils.captioners.candidate import Candidate, Captioner
-from hybridcap_utils.course import format1, format2
 from hybridcap_utils.course.catalogue import systems_of
 from hybridcap_utils.course.descriptions import describe
-from hybridcap_utils.course.encoding import Encoding, load_encoder
-from hybridcap_utils.course.keys import Key, fingerprint, key_of
+from hybridcap_utils.course.encoding import Encoding, Loaded
+from hybridcap_utils.course.keys import ResultKey, fingerprint, key_of
+from hybridcap_utils.course.migration import finish_migration, open_workspace
 from hybridcap_utils.course.overrides import choose_profile
 from hybridcap_utils.course.profiles import Profile
 from hybridcap_utils.course.recipes import Recipe, save_recipe
 from hybridcap_utils.course.sources import load_corpus
-from hybridcap_utils.course.workspace import FORMAT, Workspace, workspace_folder
-from hybridcap_utils.data.corpus import Split
+from hybridcap_utils.course.workspace import FORMAT, workspace_folder
 from hybridcap_utils.data.text import Vocabulary
 from hybridcap_utils.features.encoders import Encoder
 from hybridcap_utils.features.store import MappedRows
@@ -31,7 +30,7 @@ from hybridcap_utils.plumbing.files import read_json, write_json
 from hybridcap_utils.plumbing.loading import check_backend
 from hybridcap_utils.systems import Hybrid, Neural, Panel, Photos, System
 from hybridcap_utils.systems.base import LEARNED, checked
-from hybridcap_utils.systems.neural import CAPTIONS_PER_COUNT, HISTORY  # noqa: F401 (chapter 1)
+from hybridcap_utils.systems.neural import HISTORY
 
 if TYPE_CHECKING:
     from hybridcap_utils.metrics import Cider
@@ -40,6 +39,7 @@ if TYPE_CHECKING:
 FITTED_ON = "fitted-on.json"  # the digests of the photos that a fit was given
 FIT_SPLITS = ("train", "validation")
 Kind = TypeVar("Kind", bound=System)
+Value = TypeVar("Value")
 
 
 class Run:
@@ -55,11 +55,11 @@ class Run:
         check_backend()
         self.profile = profile
         self.systems = systems_of(profile)  #: the book's systems, by their names
-        self.workspace = Workspace(workspace_folder(work, profile.name))
-        format2.adopt(self.workspace)
+        self.workspace = open_workspace(workspace_folder(work, profile.name))
         self.corpus, self.notes = load_corpus(profile, data, self.workspace)
-        self._loaded: dict[object, Any] = {}  # encoders and captioners, by their keys
-        format1.adopt(self)
+        self._encoders: dict[object, Loaded] = {}
+        self._loaded: dict[object, Any] = {}  # captioners and the like, by their keys
+        finish_migration(self)
 
     def __repr__(self) -> str:
         return f"Run({self.profile.name!r})"
@@ -67,7 +67,8 @@ class Run:
     def system(self, system: str | System) -> System:
         """The system of this name, with the profile's settings."""
         if isinstance(system, System):
-            if loose := [n for n in vars(system) if n not in system.__dataclass_fields__]:
+            loose = [name for name in vars(system) if name not in system.__dataclass_fields__]
+            if loose:
                 advice = "Put @dataclass above its class, and declare each setting with a type."
                 raise HybridcapError(f"{loose[0]!r} is not a field of {system.name!r}. {advice}")
             return system
@@ -99,16 +100,14 @@ class Run:
 
     def encoder(self, system: str | System) -> Encoder:
         """The network that a system sees through."""
-        encoding = self.encoding(system)
-        load = partial(load_encoder, self.workspace, encoding.system, encoding.entry())
-        return self._once(encoding.key(), load)
+        return self.encoding(system).encoder()
 
     def features(self, system: str | System, split: str) -> np.ndarray | MappedRows:
         """Vectors [photos, channels], or grids [photos, regions, channels] that stay on disk."""
         encoding = self.encoding(system)
         sharing = [s for s in self.systems.values() if s.encoder == encoding.system.encoder]
         also = ["vectors", *(other.features for other in sharing)]
-        return encoding.features(self.encoder(system), self.corpus[split], also)
+        return encoding.features(self.corpus[split], also)
 
     def recipe(self, system: str | System) -> Recipe:
         """Fit a system, if need be, and leave its recipe where `hybridcap caption` finds it."""
@@ -145,9 +144,10 @@ class Run:
 
     def candidates(self, system: str | System, split: str) -> list[Candidate]:
         """A system's caption for each photo of a split."""
-        system, photos = self.system(system), self.photos(split)
+        system = self.system(system)
+        photos = self.photos(split)
 
-        def caption() -> list[dict[str, Any]]:
+        def caption() -> list[dict[str, object]]:
             return [asdict(candidate) for candidate in checked(system, photos)]
 
         self.recipe(system)
@@ -167,9 +167,10 @@ class Run:
         """Each photo's candidates for a `Panel` or a `Reranked` system, with their features."""
         from hybridcap_utils.selection import Pool
 
-        panel, photos = _of_kind(Panel, self.system(system)), self.photos(split)
+        panel = _of_kind(Panel, self.system(system))
+        photos = self.photos(split)
 
-        def pool() -> list[Any]:
+        def pool() -> list[object]:
             return [[pool.texts, pool.clues.tolist()] for pool in panel.pools(photos)]
 
         saved = self._output("pools", panel, split, pool)
@@ -192,36 +193,38 @@ class Run:
 
     def photos(self, split: str) -> Photos:
         """A split, as a system is given it."""
-        features, pools = partial(self.features, split=split), partial(self.pools, split)
+        features = partial(self.features, split=split)
         candidates = partial(self.candidates, split=split)
+        pools = partial(self.pools, split)
         return Photos(self.corpus[split], features, self.captioner, candidates, pools)
 
     def encoding(self, system: str | System) -> Encoding:
         """How a system's features are made and stored."""
-        return Encoding(self.system(system).primary, self.profile, self.workspace)
+        return Encoding(self.system(system).primary, self.profile, self.workspace, self._encoders)
 
-    def key(self, system: System, product: str = "fit", split: str | None = None) -> Key:
+    def key(self, system: System, product: str = "fit", split: str | None = None) -> ResultKey:
         """The key of a system's fit, or of something that it makes once fitted."""
         unused = ("name", *system.after_fitting) if product == "fit" else ("name",)
-        encoders = [self.encoding(s).key() for s in system.family if s.encoder is not None]
+        encodings = [self.encoding(each) for each in system.family if each.encoder is not None]
         splits = [self.corpus[name] for name in (*FIT_SPLITS, split) if name]
         return key_of(
             product,
             system,
             [fingerprint([each.digests, each.captions]) for each in splits],
-            [encoder.inputs for encoder in encoders],
-            code=[Split, *(encoder.code for encoder in encoders)],
+            [encoding.key().inputs for encoding in encodings],
+            parts=["words", *(part for encoding in encodings for part in encoding.parts())],
             skip=lambda owner, name: issubclass(owner, System) and name in unused,
         )
 
-    def _output(self, label: str, system: System, split: str, make: Callable[[], Any]) -> Any:
+    def _output(self, label: str, system: System, split: str, make: Callable[[], object]) -> Any:
         """What a system makes of a split, as JSON: from the workspace if it is there."""
-        name, key = f"{label}.json", self.key(system, label, split)
+        name = f"{label}.json"
+        key = self.key(system, label, split)
         owner = self.workspace.place("items", system.name, self.key(system)).name
         folder = self.workspace.cached(label, key, lambda to: write_json(to / name, make()), owner)
         return read_json(folder / name)
 
-    def _once(self, key: object, load: Callable[[], Any]) -> Any:
+    def _once(self, key: object, load: Callable[[], Value]) -> Value:
         if key not in self._loaded:
             self._loaded[key] = load()
         return self._loaded[key]

@@ -1,32 +1,33 @@
 """A recipe says which settings and items make up a fitted system, so it loads without its data."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from hybridcap_utils.course import format1
 from hybridcap_utils.course.catalogue import PREFERRED
 from hybridcap_utils.course.keys import fingerprint
-from hybridcap_utils.course.workspace import (
-    NewerFormatError,
-    Workspace,
-    read_if_whole,
-    read_versioned,
-)
+from hybridcap_utils.course.workspace import FORMAT, Workspace, read_if_whole
 from hybridcap_utils.plumbing.errors import HybridcapError, unknown
 from hybridcap_utils.plumbing.files import write_json
 
 Recipe = dict[str, Any]
-REPLACED = "systems/replaced"  # earlier recipes, which tell `hybridcap clean` what is stale
+REPLACED = "systems/replaced"  # earlier recipes, which tell `hybridcap clean` what to delete
+
+
+def signed(recipe: Recipe) -> Recipe:
+    """The recipe with its right checksum."""
+    content = {name: value for name, value in recipe.items() if name != "checksum"}
+    return content | {"checksum": fingerprint(content)}
 
 
 def save_recipe(workspace: Workspace, name: str, recipe: Recipe) -> None:
     """Leave a recipe where `hybridcap caption` finds it, and keep the one that it replaces."""
-    signed = recipe | {"checksum": fingerprint(recipe)}
+    recipe = signed(recipe)
     file = workspace.folder / "systems" / f"{name}.json"
     earlier = read_if_whole(file)
-    if earlier and earlier.get("checksum") != signed["checksum"]:
+    if earlier and earlier.get("checksum") != recipe["checksum"]:
         write_json(workspace.folder / REPLACED / f"{name}-{fingerprint(earlier)}.json", earlier)
-    write_json(file, signed)
+    write_json(file, recipe)
 
 
 def saved_recipes(workspace: Workspace) -> dict[str, Path]:
@@ -36,7 +37,8 @@ def saved_recipes(workspace: Workspace) -> dict[str, Path]:
 
 def find_recipe(workspace: Workspace, system: str | None) -> Path:
     """A system's file. Without a name, the first there is of the likeliest to be good."""
-    if not (saved := saved_recipes(workspace)):
+    saved = saved_recipes(workspace)
+    if not saved:
         raise HybridcapError(f"Nothing is trained in {workspace.folder} yet. Run hybridcap build.")
     name = (system or next(name for name in (*PREFERRED, *saved) if name in saved)).lower()
     if name not in saved:
@@ -44,19 +46,19 @@ def find_recipe(workspace: Workspace, system: str | None) -> Path:
     return saved[name]
 
 
-def read_recipe(file: Path, work: Path) -> Recipe:
-    """A recipe of the workspace `work`, in any format. A damaged one is an error."""
-    try:
-        recipe = read_versioned(file)
-        if recipe["format"] == 1 and "checksum" not in recipe:
-            return format1.upgraded(recipe, work / "items")[1]
-        if recipe.pop("checksum") == fingerprint(recipe):
-            return recipe
-    except NewerFormatError:
-        raise
-    except (HybridcapError, LookupError, TypeError, AttributeError, OSError):
-        pass
-    raise HybridcapError(
-        f"{file}, or a model that it names, is damaged. To mend it, run the chapter or notebook "
-        "that made this system again."
-    )
+def read_recipe(file: Path) -> Recipe:
+    """A saved recipe. A damaged one is an error."""
+    recipe = read_if_whole(file)
+    if recipe.get("format") != FORMAT or recipe != signed(recipe):
+        raise HybridcapError(
+            f"{file}, or a model that it names, is damaged. To mend it, run the chapter or "
+            "notebook that made this system again."
+        )
+    return recipe
+
+
+def with_parts(recipes: Iterable[Recipe]) -> Iterator[Recipe]:
+    """Each recipe, and those of all that it builds on."""
+    for recipe in recipes:
+        yield recipe
+        yield from with_parts(recipe["parts"])

@@ -32,7 +32,7 @@ def find_data(profile: Profile, data: Path | str | None, workspace: Workspace) -
         raise HybridcapError(f"The {profile.name} profile needs its folder: give it with --data.")
     held_out = profile.held_out_photos or QUICK.held_out_photos
     counts = [profile.train_photos or QUICK.train_photos, held_out, held_out]
-    key = key_of(counts, code=scenes.write_scenes)
+    key = key_of(counts, parts=["scenes"])
     drawn = workspace.cached("scenes", key, lambda to: scenes.write_scenes(to / "data", counts))
     return drawn / "data"
 

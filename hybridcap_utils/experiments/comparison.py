@@ -15,7 +15,7 @@ from hybridcap_utils.systems import System
 from hybridcap_utils.systems.reseeding import has_seed, with_seeds
 from hybridcap_utils.systems.retrieval import Retriever
 
-Row = dict[str, float | str]
+Cells = dict[str, float | str]
 
 
 class Judged:
@@ -43,12 +43,12 @@ class Judged:
             for name, tally in measure(captions, references, possible, protocol, embed).items():
                 self.tallies[name].append(tally)
 
-    def row(self, metric: str, intervals: bool, rival: "Judged | None") -> Row:
+    def row(self, metric: str, intervals: bool, rival: "Judged | None") -> Cells:
         """The mean score and, with `intervals`, its interval and any gain over a rival."""
         ours = self.tallies[metric]
         if not ours:
             return {"this run": math.nan}
-        row: Row = {"this run": mean_of(ours).score}
+        row: Cells = {"this run": mean_of(ours).score}
         if not intervals:
             return row
         _, low, high = interval_over_seeds(ours)

@@ -30,8 +30,13 @@ class Trial(Run):
     saves = False
 
     def __init__(self, run: Run, settings: Mapping[str, object]) -> None:
-        vars(self).update(vars(run), profile=changed(run.profile, settings), _loaded={})
+        self.profile = changed(run.profile, settings)
         self.systems = systems_of(self.profile)
+        self.workspace = run.workspace
+        self.corpus = run.corpus
+        self.notes = run.notes
+        self._encoders = {}
+        self._loaded = {}
 
 
 class Study(Trial):

@@ -20,7 +20,7 @@ AUTHORS_FIT = (
 )
 
 
-class Row(NamedTuple):
+class Finding(NamedTuple):
     """One claim."""
 
     claim: str
@@ -57,9 +57,9 @@ def verdict(
 
 def _gain(
     claim: str, found: Interval, doubt: str, reported: float | None = None, main: bool = False
-) -> Row:
+) -> Finding:
     theirs = "no figure" if reported is None else f"{reported:+.2f}"
-    return Row(claim, verdict(found, reported, doubt=doubt), f"{found:+.2f}", theirs, main=main)
+    return Finding(claim, verdict(found, reported, doubt=doubt), f"{found:+.2f}", theirs, main=main)
 
 
 def _negated(found: Interval) -> Interval:
@@ -76,7 +76,7 @@ def one_of_several(found: Interval, count: int) -> Interval:
     return Interval(found.value, low, high)
 
 
-def best_of(claim: str, sweep: dict[str, Interval], favourite: str, doubt: str) -> Row:
+def best_of(claim: str, sweep: dict[str, Interval], favourite: str, doubt: str) -> Finding:
     """A claim that one value of a setting is best, given each value's BLEU-4 less the favourite's.
 
     It holds if the favourite beats every rival, and fails if any rival beats it.
@@ -89,7 +89,9 @@ def best_of(claim: str, sweep: dict[str, Interval], favourite: str, doubt: str) 
     if holds == "yes" and verdicts != {"yes"}:
         holds = "cannot tell"
     measured = f"{leads[clearest]:+.2f} over {clearest}"
-    return Row(f"{claim} (BLEU-4, allowing for {len(rivals)} rivals)", holds, measured, "no figure")
+    return Finding(
+        f"{claim} (BLEU-4, allowing for {len(rivals)} rivals)", holds, measured, "no figure"
+    )
 
 
 def _single_run(system: str) -> str:
@@ -98,13 +100,13 @@ def _single_run(system: str) -> str:
     return objection(1, [losses[-1] > min(losses)])
 
 
-def _beside(rows: list[Row], with_resnet: list[Row]) -> list[Row]:
+def _beside(rows: list[Finding], with_resnet: list[Finding]) -> list[Finding]:
     """Rows from the papers' encoders, each with the figure that ResNet-50 gives."""
     pairs = zip(rows, with_resnet, strict=True)
     return [row._replace(with_resnet=other.measured) for row, other in pairs]
 
 
-def _hybrid_rows(found: dict[str, Any]) -> list[Row]:
+def _hybrid_rows(found: dict[str, Any]) -> list[Finding]:
     doubt = objection(len(found["training"]), (one["finished"] for one in found["training"]))
     beams, over_nic, right = found["over beam 3"], found["over nic"], found["right choices"]
     printed, authors, ours = (over_nic[name] for name in ("as printed", "authors' code", "ours"))
@@ -119,7 +121,7 @@ def _hybrid_rows(found: dict[str, Any]) -> list[Row]:
         _gain(f"{AUTHORS_FIT} (BLEU-1)", authors["bleu1"], doubt, 1.55),
         _gain("With our selector it beats NIC (BLEU-4)", ours["bleu4"], doubt, 2.19, True),
         _gain("With our selector it beats NIC (BLEU-1)", ours["bleu1"], doubt, 1.55),
-        Row(
+        Finding(
             "The selector takes the better caption more often than a coin (% of photos not tied)",
             verdict(right, nothing=50, doubt=doubt),
             f"{right:.1f}",
@@ -136,7 +138,7 @@ def _hybrid_rows(found: dict[str, Any]) -> list[Row]:
             _negated(found["diversity"]),
             doubt="",  # kNN trains nothing, and has no seed
         ),
-        Row(  # one counterexample settles this
+        Finding(  # one counterexample settles this
             "Eq. 4 keeps every feature within 0 to 1 in size (% of photos outside)",
             "no" if outside.value else "yes",
             f"{outside:.1f}",
@@ -145,7 +147,7 @@ def _hybrid_rows(found: dict[str, Any]) -> list[Row]:
     ]
 
 
-def hybrid_claims() -> list[Row]:
+def hybrid_claims() -> list[Finding]:
     """The hybrid paper's claims, under its protocol."""
     with_resnet = reference("hybrid-seeds") | {
         "diversity": reference("diversity")["correlation"],
@@ -166,7 +168,7 @@ def _objection_to(found: dict[str, Any], full_size: bool = False) -> str:
     return objection(min(map(len, models)), finished, full_size)
 
 
-def _relevance_rows(gains: dict[str, Interval], doubt: str) -> list[Row]:
+def _relevance_rows(gains: dict[str, Interval], doubt: str) -> list[Finding]:
     return [
         _gain("The relevance term raises BLEU-4", gains["bleu4"], doubt, 1.4, main=True),
         _gain("It raises METEOR", gains["meteor"], doubt, 1.2),
@@ -178,12 +180,12 @@ def _relevance_rows(gains: dict[str, Interval], doubt: str) -> list[Row]:
     ]
 
 
-def _rows_with_beams(found: dict[str, Any], doubt: str) -> list[Row]:
+def _rows_with_beams(found: dict[str, Any], doubt: str) -> list[Finding]:
     beam = best_of("The best beam is 2", found["over beam 2"], "2", doubt)
     return [*_relevance_rows(found["over none"], doubt), beam]
 
 
-def relevance_claims() -> list[Row]:
+def relevance_claims() -> list[Finding]:
     """The relevance and coherence paper's claims, under the standard protocol."""
     stated, narrower = reference("stated-size"), reference("paper-attention")
     forms, lambdas = reference("relevance-forms"), reference("lambdas")
@@ -211,7 +213,7 @@ def relevance_claims() -> list[Row]:
         _gain("In our mended form it raises METEOR", mended["meteor"], of_forms, 1.2),
         best_of("The best weight is 0.8", weights, "0.8", of_lambdas),
         _gain("A weight of 10 is worse than 0.8 (BLEU-4)", _negated(weights["10.0"]), of_lambdas),
-        *(Row(c, "not tested", COMMAND.format(name), gain, "") for c, gain, name in elsewhere),
+        *(Finding(c, "not tested", COMMAND.format(name), gain, "") for c, gain, name in elsewhere),
     ]
 
 

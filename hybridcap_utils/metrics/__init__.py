@@ -9,8 +9,6 @@ from hybridcap_utils.metrics.scores import METRICS, measure, score, signature, t
 from hybridcap_utils.metrics.significance import Interval, Tally, interval
 from hybridcap_utils.metrics.tokens import protocol_tokens
 
-manners = caption_statistics  #: another name for `caption_statistics`
-
 __all__ = [
     "METRICS",
     "Cider",
@@ -19,7 +17,6 @@ __all__ = [
     "caption_statistics",
     "hallucination",
     "interval",
-    "manners",
     "measure",
     "meteor",
     "meteor_missing",

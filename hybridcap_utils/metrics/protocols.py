@@ -19,12 +19,12 @@ PROTOCOLS = {
 }
 
 
-def protocol_tokens(
+def fitting_tokens(
     captions: Sequence[str], references: Sequence[Sequence[str]], protocol: str = "standard"
 ) -> tuple[list[list[str]], list[list[list[str]]]]:
     """The tokens on which selectors and rankers are fitted.
 
-    Under "standard" they are the models' own words, where `tokens.protocol_tokens` gives the COCO
+    Under "standard" they are the models' own words, where `protocol_tokens` gives the COCO
     tool's.
     """
     if protocol not in PROTOCOLS:

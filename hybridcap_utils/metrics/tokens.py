@@ -21,7 +21,7 @@ def whole_tokens(
 ) -> Tokens:
     """As ROUGE-L and METEOR get them from the COCO tool: "1 1/2" is still one token."""
     if protocol != "standard":
-        return protocols.protocol_tokens(captions, references, protocol)
+        return protocols.fitting_tokens(captions, references, protocol)
     if any(isinstance(group, str) for group in [captions, *references]):
         raise TypeError("Give one string per photo, and a list of reference strings per photo.")
     theirs = iter(treebank_tokens(list(chain(*references))))

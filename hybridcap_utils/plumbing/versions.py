@@ -36,6 +36,7 @@ VERSIONS = {
     "Panel": 1,  # the ranker
     "Reranked": 1,  # the pools that it ranks
 }
+FIRST_VERSIONS = ""  # what `versions_of` gives while all are at 1
 
 
 def versions_of(parts: Iterable[str]) -> str:

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from hybridcap_utils.captioners.candidate import Candidate
 from hybridcap_utils.course.descriptions import restore, run_code
 from hybridcap_utils.course.encoding import load_encoder
+from hybridcap_utils.course.migration import open_saved_systems
 from hybridcap_utils.course.recipes import Recipe, find_recipe, read_recipe
 from hybridcap_utils.course.workspace import Workspace
 from hybridcap_utils.data.corpus import Split
@@ -18,10 +18,9 @@ from hybridcap_utils.data.photos import load_pixels
 from hybridcap_utils.features.encoders import Encoder
 from hybridcap_utils.features.familiarity import Familiarity
 from hybridcap_utils.plumbing.errors import HybridcapError, unknown
-from hybridcap_utils.plumbing.files import write_json
 from hybridcap_utils.plumbing.loading import load_keras
 from hybridcap_utils.pretrained import shipped
-from hybridcap_utils.systems.base import LEARNED, Photos, System, checked
+from hybridcap_utils.systems.base import Photos, System, checked
 
 #: Openly licensed photos that travel with the package. CREDITS.md, beside them, names their makers.
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -56,11 +55,11 @@ class PhotoCaptioner:
         elif model:
             raise HybridcapError("Give --model for a model that ships, or --work, but not both.")
         else:
-            workspace = Workspace(Path(work).expanduser(), create=False)
-            recipe = read_recipe(find_recipe(workspace, system), workspace.folder)
+            workspace = open_saved_systems(Path(work).expanduser())
+            recipe = read_recipe(find_recipe(workspace, system))
             load_keras()
             defined = run_code(Path(code).expanduser()) if code else {}
-            self._system = restore(recipe["system"], defined)
+            self._system = cast(System, restore(recipe["system"], defined))
             self._load(workspace, self._system, recipe)
             for encoder in self.encoders:
                 _ = encoder.network
@@ -73,12 +72,7 @@ class PhotoCaptioner:
             if encoder not in self.encoders:
                 self.encoders.append(encoder)
             encoder = self.encoders[self.encoders.index(encoder)]
-        if recipe["item"]:
-            captioner = system.load(workspace.item(recipe["item"]), *parts)
-        else:  # format 1 kept a selector's or a ranker's weights in the recipe alone
-            with TemporaryDirectory() as folder:
-                write_json(Path(folder, LEARNED), recipe)
-                captioner = system.load(Path(folder), *parts)
+        captioner = system.load(workspace.item(recipe["item"]), *parts)
         self._loaded[id(system)] = captioner, encoder
         return captioner
 

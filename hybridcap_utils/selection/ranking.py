@@ -12,7 +12,7 @@ from hybridcap_utils.captioners.candidate import Candidate
 from hybridcap_utils.metrics.bleu import bleu_columns, bleu_counts, bleu_from_sums
 from hybridcap_utils.metrics.cider import Cider
 from hybridcap_utils.metrics.ngrams import Comparison, lengths_of
-from hybridcap_utils.metrics.protocols import protocol_tokens
+from hybridcap_utils.metrics.protocols import fitting_tokens
 
 
 class Pool(NamedTuple):
@@ -52,7 +52,7 @@ def merits(
         [text for pool in pools for text in pool.texts],
         lengths_of([p.texts for p in pools]),
     )
-    comparison = Comparison(*protocol_tokens(texts, references), each=sizes)
+    comparison = Comparison(*fitting_tokens(texts, references), each=sizes)
     counts, firsts = bleu_columns(bleu_counts(comparison)), np.cumsum(sizes) - sizes
     usual = counts[firsts].sum(axis=0)
     switched = usual - counts[firsts][comparison.photo_of] + counts

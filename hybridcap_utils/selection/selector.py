@@ -13,7 +13,7 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from hybridcap_utils.captioners.candidate import Candidate
 from hybridcap_utils.metrics.bleu import sentence_bleu
-from hybridcap_utils.metrics.protocols import protocol_tokens, tally_tokens
+from hybridcap_utils.metrics.protocols import fitting_tokens, tally_tokens
 from hybridcap_utils.metrics.significance import Tally
 from hybridcap_utils.selection.features import selector_features
 
@@ -88,7 +88,7 @@ class Contest:
     ) -> None:
         self.features = selector_features(neural, borrowed)
         self._tokens = [
-            protocol_tokens([candidate.text for candidate in side], references, "hybrid-paper")
+            fitting_tokens([candidate.text for candidate in side], references, "hybrid-paper")
             for side in (neural, borrowed)
         ]
         self._tallies = [tally_tokens(*tokens, like_nltk=True)["bleu4"] for tokens in self._tokens]

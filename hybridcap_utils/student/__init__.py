@@ -24,8 +24,6 @@ FOR_BUILDING = """
     sphinx-mathjax-offline typer
 """.split()
 DRIVE = Path("/content/drive")
-# The `paper` profile that a notebook of format 1 was written for, and its materials made with.
-FORMAT_1_PAPER = Path(__file__).parents[1] / "course" / "format1_paper.json"
 
 
 def prepare(
@@ -41,7 +39,7 @@ def prepare(
 
     With `drive`, the workspace is in Google Drive. With `materials`, the file that came with an
     assignment, both the data and the workspace come from that. `settings` are the notebook's
-    SETTINGS, which it looks up itself if they are left out.
+    SETTINGS.
     """
     if not (find_spec("hybridcap_tools") and find_spec("nbgrader")):  # it was not installed whole
         _install_dependencies()
@@ -55,11 +53,7 @@ def prepare(
     from hybridcap_utils.student.materials import unpack
     from hybridcap_utils.student.waiting import forecast
 
-    notebook = sys._getframe(1).f_globals
-    if settings is None and "SETTINGS" in notebook:  # only a notebook of format 1 leaves them out
-        if str(notebook.get("PROFILE")).lower() == "paper":
-            notebook["SETTINGS"] = read_json(FORMAT_1_PAPER) | notebook["SETTINGS"]
-        settings = notebook["SETTINGS"]
+    _mend_moved_imports()
     if drive:
         work = DRIVE / "MyDrive" / (work or Path("hybridcap", choose_profile(profile).name))
         if not work.is_relative_to(DRIVE):
@@ -96,6 +90,21 @@ def _install_dependencies() -> None:
         if result.returncode:
             raise HybridcapError(f"pip could not install them:\n{result.stderr}")
         importlib.invalidate_caches()
+
+
+def _mend_moved_imports() -> None:
+    """From now on, a cell that an earlier release handed out finds the names that have moved."""
+    from IPython.core.getipython import get_ipython
+
+    shell = get_ipython()
+    if shell and _with_todays_imports not in shell.input_transformers_post:
+        shell.input_transformers_post.append(_with_todays_imports)
+
+
+def _with_todays_imports(lines: list[str]) -> list[str]:
+    from hybridcap_utils.course.migration.notebooks import with_todays_imports
+
+    return with_todays_imports("".join(lines)).splitlines(keepends=True)
 
 
 def _mount_drive() -> None:

@@ -1,18 +1,22 @@
-"""An edit to any code that a result depends on changes its key, and nothing else does."""
+"""A key changes with the data, the settings, the reader's code and our versions, and only then."""
 
 import importlib
-import os
-import pkgutil
-import shutil
-import subprocess
 import sys
-from pathlib import Path
+from dataclasses import dataclass, field
 
+import keras
+import numpy as np
 import pytest
 
-import hybridcap_utils
+from hybridcap_utils.captioners.settings import SearchSettings
+from hybridcap_utils.course import keyed_settings
+from hybridcap_utils.course.descriptions import describe, restore
 from hybridcap_utils.course.keys import key_of
-from hybridcap_utils.experiments.trials import Trial
+from hybridcap_utils.experiments.trials import Narrowed, Trial
+from hybridcap_utils.features import Design
+from hybridcap_utils.plumbing.versions import VERSIONS
+from hybridcap_utils.pretrained.fine_tuning import FineTuned
+from hybridcap_utils.systems import Consensus, Panel, neural
 
 RESULTS = {
     "features": lambda run: run.encoding("knn").key(),
@@ -26,32 +30,102 @@ RESULTS = {
 EVERYTHING = " ".join(RESULTS)
 HYBRID = "hybrid fit hybrid candidates"
 REWARDED = "self-critical fit self-critical candidates pools"
-EDITS = {
-    "data.photos:load_pixels": EVERYTHING,
-    "features.small_cnn:AddPosition.call": EVERYTHING,
-    "features.encoders:_dinov2_small": "",
-    "captioners.nic:NIC.embed_photos": f"nic fit nic candidates {HYBRID}",
-    "captioners.attention:relevance_loss": REWARDED,
-    "captioners.sampling:sample": REWARDED,
-    "captioners.training:has_stalled": f"nic fit nic candidates {REWARDED} {HYBRID}",
-    "captioners.beam:best_hypothesis": f"nic candidates self-critical candidates pools {HYBRID}",
-    "captioners.neighbours:nearest": f"knn candidates pools {HYBRID}",
-    "metrics.bleu:brevity_penalty": f"knn candidates {REWARDED} {HYBRID}",
-    "metrics.cider:tf_idf": f"{REWARDED} {HYBRID}",
-    "selection.phrases:PhraseGuesser.votes": "pools",
-    "selection.features:selector_features": HYBRID,
-    "plumbing.progress:announce": "",
+RAISED = {
+    "photos": EVERYTHING,
+    "small-cnn": EVERYTHING,
+    "resnet50": "",
+    "litert": "",
+    "words": EVERYTHING.removeprefix("features"),
+    "NICSettings": f"nic fit nic candidates {HYBRID}",
+    "AttentionSettings": REWARDED,
+    "RewardSettings": REWARDED,
+    "TrainingSettings": f"nic fit nic candidates {REWARDED} {HYBRID}",
+    "SearchSettings": f"nic candidates self-critical candidates pools {HYBRID}",
+    "ConsensusSettings": f"knn candidates pools {HYBRID}",
+    "Hybrid": HYBRID,
+    "Panel": "pools",
+    "Reranked": "pools",
 }
 
 
-@pytest.mark.parametrize(("name", "outdated"), EDITS.items())
-def test_an_edit_outdates_what_runs_that_code(tiny_run, monkeypatch, name, outdated):
-    function = pkgutil.resolve_name(f"hybridcap_utils.{name}")
+@pytest.mark.parametrize(("part", "outdated"), RAISED.items())
+def test_a_new_version_outdates_what_runs_that_code(tiny_run, monkeypatch, part, outdated):
     before = {result: key(tiny_run) for result, key in RESULTS.items()}
-    monkeypatch.setattr(function, "__code__", (lambda: "edited").__code__)
+    monkeypatch.setitem(VERSIONS, part, VERSIONS[part] + 1)
     after = {result: key(tiny_run) for result, key in RESULTS.items()}
     assert {r for r in RESULTS if before[r] != after[r]} == {r for r in RESULTS if r in outdated}
     assert all(before[r].inputs == after[r].inputs for r in RESULTS), "materials would not serve"
+
+
+def test_no_bytecode_is_read_for_the_books_systems_so_any_python_gives_their_keys(
+    tiny_run, monkeypatch
+):
+    for name in ("instructions", "named_by", "_bytecode"):
+        monkeypatch.delattr(f"hybridcap_utils.course.keys.{name}")
+    for system in tiny_run.systems.values():
+        assert tiny_run.key(system) != tiny_run.key(system, "candidates", "test")
+
+
+def search_settings_with(default):
+    """`SearchSettings` as a later release may have it, with one more setting."""
+    members = {"__module__": SearchSettings.__module__, "__annotations__": {"spice": float}}
+    members["spice"] = field(default=default)
+    return dataclass(frozen=True)(type("SearchSettings", (SearchSettings,), members))
+
+
+def test_a_new_setting_changes_no_key_until_it_is_used():
+    later = search_settings_with(1.0)
+    assert key_of(later(5)) == key_of(SearchSettings(5)) != key_of(later(5, spice=2.0))
+    assert describe(later(5)) == describe(SearchSettings(5))
+
+
+def test_a_changed_default_changes_the_key_but_no_saved_system(monkeypatch):
+    saved = describe(search_settings_with(1.0)())
+    before = key_of(search_settings_with(1.0)())
+    added = keyed_settings.ADDED.get("SearchSettings", {}) | {"spice": 1.0}
+    monkeypatch.setitem(keyed_settings.ADDED, "SearchSettings", added)
+    later = search_settings_with(2.0)
+    assert key_of(later()) != before == key_of(later(spice=1.0))
+    monkeypatch.setattr("hybridcap_utils.captioners.settings.SearchSettings", later)
+    assert restore(saved, {}).spice == 1.0
+
+
+def keras_network(file):
+    network = keras.Sequential([keras.Input((8, 8, 3)), keras.layers.GlobalAveragePooling2D()])
+    network.add(keras.layers.Dense(3, use_bias=False))
+    network.set_weights([np.load(file)])
+    return network
+
+
+def numpy_network(file):
+    weights = np.load(file)
+    return lambda pixels: pixels.mean(axis=(1, 2)) @ weights
+
+
+@pytest.mark.parametrize(
+    ("part", "network"), [("load", keras_network), ("load", numpy_network), ("head", numpy_network)]
+)
+def test_other_weights_in_a_designs_file_give_other_features(tiny_run, tmp_path, part, network):
+    file = str(tmp_path / "weights.npy")
+    plain = Design("mine", 8, 8, 3, np.asarray, lambda _: np.asarray)
+    sizes = {"side": 1} if part == "load" else {"head_size": 3}
+    run = Trial(tiny_run, {})
+
+    def with_weights(weights):
+        np.save(file, weights)
+        design = plain._replace(**{part: lambda _: network(file)}, **sizes)
+        system = Consensus("mine", encoder=design)
+        return run.key(system), run.features(system, "validation")
+
+    (first, once), (second, twice) = with_weights(np.eye(3)), with_weights(2 * np.eye(3))
+    assert first != second and with_weights(np.eye(3))[0] == first
+    np.testing.assert_allclose(twice, 2 * once)
+
+
+def test_systems_that_no_profile_names_have_the_key_that_release_0_1_0_gave_them():
+    design = Design("mine", 8, 1, 3, neural.nic, neural.nic)
+    systems = [Narrowed("a", neural.attention, components=9), FineTuned("b", neural.nic, start="c")]
+    assert key_of(Panel("panel", systems), design).inputs == "ed66eef77f74a644"
 
 
 @pytest.mark.parametrize(
@@ -133,7 +207,7 @@ def key_of_cell(source):
         ("WIDTH * SCALE", "SCALE * WIDTH"),
     ],
 )
-def test_an_edit_in_a_notebook_counts_even_where_results_are_provided(old, new):
+def test_an_edit_in_a_notebook_counts_even_in_materials(old, new):
     assert key_of_cell(CELL.replace(old, new)).inputs != key_of_cell(CELL).inputs
 
 
@@ -163,26 +237,3 @@ def test_an_edited_file_counts_once_it_is_imported_again(tmp_path, monkeypatch, 
     assert key_of(names["fit"]) == before
     importlib.reload(sys.modules["mine"])
     assert key_of(names["fit"]) != before
-
-
-@pytest.mark.slow
-@pytest.mark.weekly
-def test_in_new_processes_an_edit_trains_again_and_a_comment_does_not(tmp_path, tiny_settings):
-    package = shutil.copytree(Path(hybridcap_utils.__file__).parent, tmp_path / "hybridcap_utils")
-    model = package / "captioners" / "nic.py"
-    edited = model.read_text("utf-8").replace("RandomNormal(0,", "RandomNormal(1,")
-
-    def trained(hashing, meanwhile=""):
-        program = f"""import pathlib, hybridcap_utils.captioners.nic
-from hybridcap_utils.course import start
-{meanwhile}
-print(start("quick", None, "work", {tiny_settings}).recipe("nic")["item"])"""
-        variables = {**os.environ, "PYTHONPATH": str(tmp_path), "PYTHONHASHSEED": hashing}
-        said = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=variables)
-        return said.split()[-1]
-
-    first = trained("1")
-    for file in package.rglob("*.py"):
-        file.write_text("# A comment.\n" + file.read_text("utf-8"), "utf-8")
-    assert trained("2", f"pathlib.Path({str(model)!r}).write_text({edited!r}, 'utf-8')") == first
-    assert trained("3") != first

@@ -5,11 +5,11 @@ import sys
 import pytest
 
 from hybridcap_utils import HybridcapError
-from hybridcap_utils.course.keys import Key
-from hybridcap_utils.course.workspace import Workspace
+from hybridcap_utils.course.keys import ResultKey
+from hybridcap_utils.course.workspace import ANY_VERSIONS, Workspace
 from hybridcap_utils.systems.base import CHECKPOINT
 
-KEY = Key("inputs", "code")
+KEY = ResultKey("inputs", "")
 
 
 class Maker:
@@ -22,7 +22,7 @@ class Maker:
 
 def test_an_item_is_made_once_per_key_and_old_ones_stay(tmp_path):
     make = Maker()
-    folders = [Workspace(tmp_path).cached("thing", Key(str(k), "code"), make) for k in (1, 2, 1)]
+    folders = [Workspace(tmp_path).cached("thing", ResultKey(k, ""), make) for k in "aba"]
     assert make.calls == 2
     assert folders[0] == folders[2] != folders[1]
     assert Workspace(tmp_path).item(folders[1].name) == folders[1]
@@ -62,8 +62,8 @@ def test_processes_that_start_together_make_an_item_once(tmp_path):
     script = """
 import pathlib, sys, time
 from hybridcap_utils.course.workspace import Workspace
-from hybridcap_utils.course.keys import Key
-KEY = Key('inputs', 'code')
+from hybridcap_utils.course.keys import ResultKey
+KEY = ResultKey('inputs', '')
 def make(folder):
     print("made")
     time.sleep(1)
@@ -103,10 +103,8 @@ def test_a_damaged_marker_is_made_again_and_loses_nothing(tmp_path, capsys, cont
     assert make.calls == 1 and "damaged" in capsys.readouterr().err
 
 
-def test_a_provided_result_serves_any_code_but_only_its_own_inputs(tmp_path):
+def test_a_result_that_was_handed_out_serves_any_versions_but_only_its_own_inputs(tmp_path):
     workspace, make = Workspace(tmp_path), Maker()
-    folder = workspace.cached("thing", KEY, make)
-    provided = {"format": 2, "results": {"items/inputs": [folder.name, None]}}
-    (tmp_path / "provided.json").write_text(json.dumps(provided))
-    assert workspace.cached("thing", Key("inputs", "a later release"), make) == folder
-    assert workspace.cached("thing", Key("other settings", "code"), make) != folder
+    folder = workspace.cached("thing", ResultKey("inputs", ANY_VERSIONS), make)
+    assert workspace.cached("thing", ResultKey("inputs", "photos 2"), make) == folder
+    assert workspace.cached("thing", ResultKey("other settings", ""), make) != folder

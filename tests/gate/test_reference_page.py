@@ -61,7 +61,6 @@ def test_classes_and_functions_have_their_real_arguments_and_a_link_to_their_cod
     assert "NIC(vocabulary_size, channels, settings)" in model.text
     assert [name for name, dt in entries.items() if "(*args, **kwargs)" in dt.text] == []
     defined = {n: dt for n, dt in entries.items() if {"class", "function"} & {*dt.parent["class"]}}
-    del defined["hybridcap_utils.metrics.manners"]  # a second name of caption_statistics
     assert [name for name, dt in defined.items() if not dt.select("a[href*=_modules]")] == []
     source = site / "book" / model.select_one("a[href*=_modules]")["href"].partition("#")[0]
     assert "class NIC(Decoder)" in BeautifulSoup(source.read_bytes(), "html.parser").text

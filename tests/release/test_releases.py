@@ -22,12 +22,15 @@ from hybridcap_tools.notebooks.kernel import this_python
 from hybridcap_utils.course import PROFILES, PhotoCaptioner, start
 from hybridcap_utils.course.catalogue import systems_of
 from hybridcap_utils.course.overrides import settings_of
-from hybridcap_utils.features import Encoder
 from hybridcap_utils.plumbing.files import read_json
 from hybridcap_utils.plumbing.home import home
+from hybridcap_utils.plumbing.versions import VERSIONS
 from scripts.record_release import CHAPTER, flags, parameters
 
-MOVED = {"hybridcap_utils.cli:main": "hybridcap_tools.cli:main"}  # see CHANGELOG.md
+MOVED = {  # see CHANGELOG.md
+    "hybridcap_utils.cli:main": "hybridcap_tools.cli:main",
+    "hybridcap_utils.metrics:manners": "hybridcap_utils.metrics:caption_statistics",
+}
 RENAMED = {"luck": "noise="}  # in its old place; the old name still works as a keyword
 
 
@@ -116,7 +119,7 @@ def test_its_features_and_models_are_reused(workspace, stored, monkeypatch):
     assert sizes() == before
 
     adopted = run.encoding("knn").folder()
-    monkeypatch.setattr(Encoder, "encode", lambda self, pixels: None)
+    monkeypatch.setitem(VERSIONS, "small-cnn", VERSIONS["small-cnn"] + 1)
     assert start("quick", None, workspace, stored["settings"]).encoding("knn").folder() != adopted
 
 

@@ -9,12 +9,16 @@ import pytest
 
 from hybridcap_utils import HybridcapError
 from hybridcap_utils.captioners.candidate import Candidate
+from hybridcap_utils.captioners.decoder import Decoder
 from hybridcap_utils.captioners.settings import RewardSettings, SearchSettings
 from hybridcap_utils.course import PROFILES, report
 from hybridcap_utils.course.catalogue import systems_of
 from hybridcap_utils.course.descriptions import describe, restore, run_code
+from hybridcap_utils.course.own_code import in_package
 from hybridcap_utils.experiments.trials import Trial
+from hybridcap_utils.features import Design
 from hybridcap_utils.metrics import interval, tallies
+from hybridcap_utils.selection import Variant
 from hybridcap_utils.systems import Neural, Panel, Reranked, Rewarded, System
 
 OURS = systems_of(PROFILES["flickr8k"])
@@ -42,19 +46,22 @@ def test_a_system_comes_back_from_its_description(name):
     assert restore(json.loads(json.dumps(describe(OURS[name]))), {}) == OURS[name]
 
 
-@pytest.mark.parametrize(
-    ("module", "name"),
-    [
-        ("os", "system"),
-        ("", "eval"),
-        ("hybridcap_utils.course.descriptions", "run_code"),
-        ("hybridcap_utils.systems.neural", "write_json"),
-        ("hybridcap_utils.systems.neural", "Path"),
-    ],
-)
-def test_a_description_reaches_only_the_parts_of_a_system(module, name):
+@pytest.mark.parametrize("name", ["eval", "run_code", "write_json", "Path", "from_hub"])
+def test_a_description_reaches_only_the_parts_of_a_system(name):
     with pytest.raises(HybridcapError, match="--code"):
-        restore({"module": module, "name": name}, {})
+        restore({"own": name}, {})
+    with pytest.raises(HybridcapError, match="no part of hybridcap's systems"):
+        restore({"ours": name}, {})
+
+
+def test_each_of_our_systems_and_decoders_is_found_by_its_name_alone():
+    def family(kind):
+        return [kind, *(each for child in kind.__subclasses__() for each in family(child))]
+
+    decoders = [kind for kind in family(Decoder) if ".captioners." in kind.__module__]
+    for kind in filter(in_package, [*family(System), *decoders, Design, Variant]):
+        assert restore(describe(kind), {}) is kind
+    assert "hybridcap" not in json.dumps([describe(system) for system in OURS.values()])
 
 
 def test_a_readers_file_offers_only_their_own_definitions(tmp_path):

@@ -24,7 +24,6 @@ from hybridcap_tools.assigning.needs import needs_of
 from hybridcap_tools.notebooks.kernel import this_python
 from hybridcap_utils import HybridcapError, student
 from hybridcap_utils.course import PROFILES
-from hybridcap_utils.course.overrides import choose_profile
 from hybridcap_utils.data import load_pixels, read_corpus
 from hybridcap_utils.data.scenes import write_scenes
 from hybridcap_utils.features import hub
@@ -57,26 +56,13 @@ def test_the_forecast_counts_only_what_the_chapter_needs(tmp_path):
 
 def test_the_forecast_knows_which_settings_need_training(tiny_run, tiny_settings, capsys):
     def said(changes):
-        cell = f"SETTINGS = {tiny_settings | changes}\nprepare('07', 'quick', None, WORK, False)"
-        exec(cell, {"prepare": student.prepare, "WORK": tiny_run.workspace.folder})
+        student.prepare("07", work=tiny_run.workspace.folder, settings=tiny_settings | changes)
         return capsys.readouterr().out
 
     tiny_run.recipe("hybrid")
     assert "No slow work" in said({}) and "No slow work" in said({"nic.search.beam_size": 9})
     assert "Still to do: training nic." in said({"nic.training.epochs": 3})
     assert "encoding the pictures with resnet50" in said({"knn.encoder": "resnet50"})
-
-
-@pytest.mark.parametrize(
-    ("given", "encoder", "units"), [("", "vgg19", 512), (", settings=SETTINGS", "vgg16", 256)]
-)
-def test_a_notebook_of_format_1_keeps_its_paper_profile(tmp_path, capsys, given, encoder, units):
-    names = {"prepare": student.prepare, "WORK": tmp_path, "PROFILE": "paper"}
-    exec(f"SETTINGS = {{'seed': 4}}\nprepare('05', PROFILE, None, WORK, False{given})", names)
-    profile = choose_profile("paper", names["SETTINGS"])
-    assert profile.attention.encoder.endswith(encoder) and profile.seed == 4
-    assert profile.nic.model.hidden_size == profile.attention.model.hidden_size == units
-    assert encoder in capsys.readouterr().out
 
 
 @pytest.fixture
