@@ -1,22 +1,21 @@
 """Compare the shipped model in LiteRT with the same in Keras, on a data set's validation photos."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import typer
 
-from hybridcap_utils.data import Split, read_corpus
+from hybridcap_utils.data import Split, load_pixels, read_corpus
 from hybridcap_utils.features import Encoder
-from hybridcap_utils.features.store import extract
 from hybridcap_utils.metrics import interval, tallies
 from hybridcap_utils.pretrained import shipped
 
 
 def grids_of(split: Split, encoder: Encoder) -> np.ndarray:
     """Every photo's grid, made afresh."""
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        return extract(encoder, split, Path(folder), "grids")[:].astype(np.float32)
+    size = encoder.design.image_size
+    encoded = [encoder.encode(load_pixels(path, size)[None])["grids"] for path in split.paths]
+    return np.concatenate(encoded).astype(np.float32)
 
 
 def main(data: Path) -> None:

@@ -8,9 +8,8 @@ from pathlib import Path
 
 def hardware() -> dict[str, object]:
     """Its system and its processors."""
-    import tensorflow as tf
-
     from hybridcap_utils.features.bfloat16 import bfloat16_is_faster
+    from hybridcap_utils.plumbing.devices import gpu_names
 
     linux = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", linux.read_text()) if linux.exists() else None
@@ -19,5 +18,5 @@ def hardware() -> dict[str, object]:
         "processor": named[1] if named else platform.processor(),
         "bfloat16": bfloat16_is_faster(),
         "cores": os.cpu_count(),
-        "gpus": len(tf.config.list_physical_devices("GPU")),
+        "gpus": len(gpu_names()),
     }

@@ -8,18 +8,13 @@ from scipy.sparse import csr_array, hstack
 
 from hybridcap_utils.captioners.candidate import Candidate
 from hybridcap_utils.data.text import Words
+from hybridcap_utils.features.vectors import unit_vectors
 from hybridcap_utils.metrics.bleu import EPSILON, brevity_penalty, ngram_totals
 from hybridcap_utils.metrics.ngrams import Ngrams, lengths_of, split_repeats
 
 __all__ = ["ConsensusCaptioner", "consensus", "nearest"]
 
 PHOTOS_AT_ONCE = 128  # bounds the memory that a search needs
-
-
-def unit_vectors(vectors: np.ndarray) -> np.ndarray:
-    """Scale each row to length 1, so that a dot product is a cosine."""
-    vectors = np.asarray(vectors, np.float32)
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
 def nearest(queries: np.ndarray, index: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

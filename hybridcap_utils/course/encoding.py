@@ -41,7 +41,7 @@ class Loaded(NamedTuple):
 
 def pretrain(folder: Path) -> None:
     """Train the small CNN, and save it."""
-    from hybridcap_utils.features.small_cnn import pretrain_small_cnn
+    from hybridcap_utils.features.pretraining import pretrain_small_cnn
 
     pretrain_small_cnn().save_weights(folder / WEIGHTS)
 

@@ -9,6 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from hybridcap_utils.course.keys import ResultKey, fingerprint
+from hybridcap_utils.features.litert import has_litert
 from hybridcap_utils.plumbing.devices import gpu_names
 from hybridcap_utils.plumbing.errors import HybridcapError
 from hybridcap_utils.plumbing.files import file_digest, read_json, write_json
@@ -51,11 +52,12 @@ class Workspace:
         if not about:
             if marker.exists():
                 announce(f"{marker} is damaged, so it is being made again.")
-            about = {"format": FORMAT, "quantised": not gpu_names()}
+            about = {"format": FORMAT, "quantised": has_litert() and not gpu_names()}
             write_json(marker, about)
         if about["format"] != FORMAT:
             raise ValueError(f"{folder} has yet to be migrated: open it with open_workspace.")
         # Settled once, so that its features and models still count on another machine.
+        # A GPU still encodes whatever photos are left: see `Encoder.fastest`.
         self.quantised = bool(about.get("quantised"))
 
     def locked(self, name: str) -> AbstractContextManager[None]:

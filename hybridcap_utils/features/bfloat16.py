@@ -1,18 +1,15 @@
 """A copy of a frozen CNN that runs about twice as fast, on processors that have 16-bit floats."""
 
-from pathlib import Path
-
 import keras
 import numpy as np
-import tensorflow as tf
 from keras import layers
+
+from hybridcap_utils.plumbing.devices import gpu_names, has_bfloat16
 
 
 def bfloat16_is_faster() -> bool:
-    """Whether there is no GPU, and Linux says that the processor has it. Imitating it is slow."""
-    processor = Path("/proc/cpuinfo")
-    built_in = processor.exists() and b"avx512_bf16" in processor.read_bytes()
-    return built_in and not tf.config.list_physical_devices("GPU")
+    """Whether the work is done by a processor that has it, and by a backend that gains by it."""
+    return has_bfloat16() and keras.backend.backend() != "jax" and not gpu_names()
 
 
 def in_bfloat16(network: keras.Model, after: str) -> keras.Model:
@@ -30,7 +27,8 @@ def in_bfloat16(network: keras.Model, after: str) -> keras.Model:
         if layer in norms:
             return layers.Identity(dtype=dtype, name=layer.name)
         config = layer.get_config() | {"dtype": dtype}
-        if norm := norm_of.get(id(layer.output)):
+        norm = norm_of.get(id(layer.output))
+        if norm:
             config |= {"use_bias": True, "kernel_initializer": "zeros"}
             *gamma, beta, mean, variance = norm.get_weights()  # InceptionV3's have no gamma
             scale = (gamma[0] if gamma else 1) / np.sqrt(variance + norm.epsilon)

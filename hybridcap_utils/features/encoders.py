@@ -1,18 +1,36 @@
 """The networks that turn photos into numbers. Each does its own preprocessing. Chapter 2."""
 
+import hashlib
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
 from hybridcap_utils.features.hub import DINOV2_SMALL, RESNET50, downloading, from_hub
-from hybridcap_utils.features.litert import LiteModel, quantise
+from hybridcap_utils.features.litert import (
+    NEEDS,
+    LiteModel,
+    convert_network,
+    has_litert,
+    under_tensorflow,
+)
+from hybridcap_utils.plumbing.devices import gpu_names
 from hybridcap_utils.plumbing.errors import HybridcapError, unknown
+from hybridcap_utils.plumbing.files import file_digest
+from hybridcap_utils.plumbing.loading import check_backend, load_keras
+from hybridcap_utils.plumbing.progress import announce
 from hybridcap_utils.plumbing.seeding import seeded
+from hybridcap_utils.plumbing.versions import versions_of
+
+if TYPE_CHECKING:
+    import keras
+
+Function: TypeAlias = Callable[[np.ndarray], np.ndarray]
+Network: TypeAlias = "keras.Model | Function"
 
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
@@ -30,11 +48,11 @@ def _as_caffe_did(pixels: np.ndarray) -> np.ndarray:
     return pixels[..., ::-1] - np.array([103.939, 116.779, 123.68], np.float32)
 
 
-def _resnet50(pretrained: bool) -> Any:
+def _resnet50(pretrained: bool) -> "keras.Model":
     return from_hub(RESNET50, pretrained)
 
 
-def _dinov2_small(pretrained: bool, pooled: bool = False) -> Any:
+def _dinov2_small(pretrained: bool, pooled: bool = False) -> "keras.Model":
     import keras
 
     pixels = keras.Input((224, 224, 3))
@@ -50,8 +68,8 @@ def _dinov2_small(pretrained: bool, pooled: bool = False) -> Any:
 _dinov2_pooled = partial(_dinov2_small, pooled=True)
 
 
-def _application(name: str, layer: str) -> Callable[[bool], Any]:
-    def load(pretrained: bool) -> Any:
+def _application(name: str, layer: str) -> Callable[[bool], Network]:
+    def load(pretrained: bool) -> "keras.Model":
         import keras
 
         weights = "imagenet" if pretrained else None
@@ -61,32 +79,32 @@ def _application(name: str, layer: str) -> Callable[[bool], Any]:
     return load
 
 
-def _small_cnn(pretrained: bool) -> Any:
+def _small_cnn(pretrained: bool) -> "keras.Model":
     from hybridcap_utils.features.small_cnn import small_cnn
 
     return small_cnn()
 
 
-def _inception_v3(pretrained: bool) -> Any:
+def _inception_v3(pretrained: bool) -> "keras.Model":
     from hybridcap_utils.features.papers import inception_v3
 
     return inception_v3(pretrained)
 
 
-def _vgg16(pretrained: bool) -> Any:
+def _vgg16(pretrained: bool) -> "keras.Model":
     from hybridcap_utils.features.papers import vgg16
 
     return vgg16(pretrained)
 
 
-def _vgg16_fc7(pretrained: bool) -> Any:
+def _vgg16_fc7(pretrained: bool) -> "keras.Model":
     from hybridcap_utils.features.papers import vgg16_fc7
 
     return vgg16_fc7(pretrained)
 
 
-def _siglip(pretrained: bool) -> Any:
-    from hybridcap_utils.features.siglip import PhotoEncoder
+def _siglip(pretrained: bool) -> "keras.Model":
+    from hybridcap_utils.features.siglip_towers import PhotoEncoder
 
     return PhotoEncoder(pretrained)
 
@@ -99,13 +117,13 @@ class Design(NamedTuple):
     side: int  #: the grid has side x side regions; 1 for a single vector
     channels: int  #: how many numbers describe a region
     #: shifts and scales float32 pixels [photos, size, size, 3], which run from 0 to 255
-    preprocess: Callable[[np.ndarray], np.ndarray]
+    preprocess: Function
     #: given `pretrained`, returns a Keras model or any function from those pixels to features
-    load: Callable[[bool], Any]
+    load: Callable[[bool], Network]
     bfloat16_after: str = ""  #: the layer after which 16-bit arithmetic is accurate enough
     quantises: bool = False  #: whether a run on a CPU should give it 8-bit weights
     #: like `load`, for a network that makes a photo's vector from its grid; by default, the mean
-    head: Callable[[bool], Any] | None = None
+    head: Callable[[bool], Network] | None = None
     head_size: int = 0  #: how many numbers that network gives
 
     @property
@@ -167,74 +185,131 @@ class Encoder:
                 raise unknown("encoder", self.name, DESIGNS)
             object.__setattr__(self, "design", DESIGNS[self.name])  # the class is frozen
 
+    @property
+    def is_ours(self) -> bool:
+        """Whether its design is one of the book's."""
+        return self.design in DESIGNS.values()
+
     @cached_property
-    def network(self) -> Any:
+    def network(self) -> Network:
         """The Keras model, from preprocessed pixels to the last layer that we use."""
         network = self._load(self.design.load)
         if self.weights:
-            network.load_weights(self.weights)
+            network.load_weights(self.weights)  # type: ignore[union-attr]
         return network
 
-    @cached_property
-    def _head(self) -> Any:
-        return self._load(self.design.head) if self.design.head else partial(np.mean, axis=(1, 2))
-
-    def _load(self, load: Callable[[bool], Any]) -> Any:
-        ours = self.design in DESIGNS.values()
+    def _load(self, load: Callable[[bool], Network]) -> Network:
         # The seed makes random weights the same in every chapter.
-        with downloading(self.design.title) if ours else nullcontext(), seeded(0):
+        with seeded(0), downloading(self.design.title) if self.is_ours else nullcontext():
             return load(self.pretrained)
+
+    @cached_property
+    def _head(self) -> Network:
+        if self.design.head is None:
+            return partial(np.mean, axis=(1, 2))
+        return self._load(self.design.head)
 
     @property
     def uses_bfloat16(self) -> bool:
         """Whether `encode` works in 16-bit floats on this machine. `network` never does."""
+        if self.quantised or not self.design.bfloat16_after:
+            return False
+        load_keras()
         from hybridcap_utils.features.bfloat16 import bfloat16_is_faster
 
-        return bool(self.design.bfloat16_after) and not self.quantised and bfloat16_is_faster()
+        return bfloat16_is_faster()
+
+    @cached_property
+    def fastest(self) -> "Encoder":
+        """What encodes many photos: itself, or its twin in floats for a GPU or for want of LiteRT.
+
+        The twin stands in only for the book's designs with `quantises`. Their two kinds of features
+        have a mean cosine of 0.99 or more, and a model scores the same on either.
+        """
+        if not (self.quantised and self.is_ours and self.design.quantises):
+            return self
+        if gpu_names():
+            announce(f"{self.design.title} runs on the GPU, in floats in place of 8 bits.")
+        elif not has_litert():
+            announce(f"{self.design.title} runs in floats, which is slower than 8 bits. {NEEDS}")
+        else:
+            return self
+        return replace(self, quantised=False)
 
     @cached_property
     def litert(self) -> LiteModel:
-        """The network with 8-bit weights, which is converted once on each machine."""
-        if not hasattr(self.network, "weights"):
-            raise HybridcapError(f"{self.design.title} is no Keras model, so it has no 8-bit form.")
-        return quantise(self.network, self.design.image_size)
+        """The network in LiteRT, in 8 bits if it is `quantised`. It is converted once."""
+        size = self.design.image_size
+        return self._converted("network", (size, size, 3), self.quantised)
 
-    def _run_quantised(self, pixels: np.ndarray) -> np.ndarray:
-        return np.concatenate([self.litert.run(pixels=one[None])["features"] for one in pixels])
+    def _converted(self, part: str, shape: tuple[int, ...], quantised: bool) -> LiteModel:
+        """The "network" or the "_head", whose input has this shape."""
+
+        def make() -> bytes:
+            network = getattr(self, part)
+            form = "8 bits" if quantised else "LiteRT"
+            announce(f"Converting the encoder to {form}. This is done once, in under a minute.")
+            if check_backend() == "tensorflow":
+                return convert_network(network, shape, quantised)
+            unloaded = replace(self)
+            weights = network.get_weights()
+
+            def convert() -> bytes:
+                twin = getattr(unloaded, part)
+                twin.set_weights(weights)  # each backend draws other random ones
+                return convert_network(twin, shape, quantised)
+
+            return under_tensorflow(convert)
+
+        return LiteModel("encoder", [self._identity(), part, quantised], make)
+
+    def _identity(self) -> list[object]:
+        """What tells this network from others. One of ours need not be loaded for that."""
+        if self.is_ours:
+            trained = self.weights and file_digest(self.weights)
+            drawn_by = None if self.pretrained else check_backend()
+            name = next(name for name, design in DESIGNS.items() if design == self.design)
+            return [name, versions_of([name]), trained, drawn_by]
+        if not hasattr(self.network, "get_weights"):
+            raise HybridcapError(f"{self.design.title} is no Keras model, so it has no 8-bit form.")
+        size = self.design.image_size
+        noise = np.random.default_rng(0).standard_normal((2, size, size, 3), np.float32)
+        arrays = [*self.network.get_weights(), _on_arrays(self.network)(noise)]
+        return [hashlib.sha256(array.tobytes()).hexdigest() for array in arrays]
 
     @cached_property
-    def _run_in_floats(self) -> Any:
-        import keras
-        import tensorflow as tf
+    def _run(self) -> Function:
+        if self.quantised:
+            return self.litert.features
+        network = self.network
+        if self.uses_bfloat16 and hasattr(network, "layers"):
+            from hybridcap_utils.features.bfloat16 import in_bfloat16
 
-        from hybridcap_utils.features.bfloat16 import in_bfloat16
-
-        network, size = self.network, self.design.image_size
-        if not isinstance(network, keras.Model):
-            return network
-        if self.uses_bfloat16:
             network = in_bfloat16(network, self.design.bfloat16_after)
+        return _on_arrays(network)
 
-        def run(pixels: tf.Tensor) -> tf.Tensor:
-            return tf.cast(network(pixels, training=False), tf.float32)
-
-        graph = tf.function(run, [tf.TensorSpec((None, size, size, 3))], autograph=False)
-        # On some processors, oneDNN is hundreds of times slower on one photo than on two.
-        return lambda pixels: graph(pixels.repeat(2, 0))[:1] if len(pixels) == 1 else graph(pixels)
+    @cached_property
+    def _run_head(self) -> Function:
+        return _on_arrays(self._head)
 
     def encode(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
         """The "grids" [photos, regions, channels] and the "vectors" made from them, as float16.
 
         `pixels` is [photos, size, size, 3], straight from `load_pixels`.
         """
+        squares = self._squares(pixels)
+        grids = squares.reshape(len(pixels), -1, self.design.channels).astype(np.float16)
+        return {"grids": grids, "vectors": np.asarray(self._run_head(squares), np.float16)}
+
+    def _squares(self, pixels: np.ndarray) -> np.ndarray:
+        """The network's output, checked: [photos, side, side, channels]."""
         if pixels.dtype != np.uint8:
             raise TypeError("Give the encoder raw pixels (uint8, 0 to 255): it scales them itself.")
-        design, photos = self.design, len(pixels)
+        design = self.design
         inputs = np.asarray(design.preprocess(pixels.astype(np.float32)), np.float32)
-        run = self._run_quantised if self.quantised else self._run_in_floats
-        output = np.asarray(run(inputs), np.float32)
-        square = (photos, design.side, design.side, design.channels)
-        listed = (photos, design.side**2, design.channels)
+        output = np.asarray(self._run(inputs), np.float32)
+        square = (len(pixels), design.side, design.side, design.channels)
+        listed = (len(pixels), design.side**2, design.channels)
         if design.side == 1 and output.ndim == 2:  # a vector is a grid of one region
             output = output[:, None]
         if output.shape not in (square, listed):
@@ -244,5 +319,13 @@ class Encoder:
             )
         if not (np.abs(output) <= np.finfo(np.float16).max).all():
             raise HybridcapError(f"{design.title} gave features that are NaN or over 65,504.")
-        vectors = np.asarray(self._head(output.reshape(square)), np.float16)
-        return {"grids": output.reshape(listed).astype(np.float16), "vectors": vectors}
+        return output.reshape(square)
+
+
+def _on_arrays(network: Network) -> Function:
+    """A Keras model is compiled, and a reader's plain function is used as it is."""
+    if not hasattr(network, "get_weights"):
+        return network
+    from hybridcap_utils.features.running import on_arrays
+
+    return on_arrays(network)

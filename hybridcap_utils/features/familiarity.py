@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hybridcap_utils.features.vectors import unit_vectors
+
 CENTRES = 256
 FALSE_ALARMS = 5  # per cent of the validation photos fall below the threshold
 
@@ -16,20 +18,14 @@ class Familiarity(NamedTuple):
 
     def similarity(self, vectors: np.ndarray) -> np.ndarray:
         """Each photo's cosine with the nearest centre."""
-        return (_unit(vectors) @ self.centres.T).max(axis=1)
+        return (unit_vectors(vectors) @ self.centres.T).max(axis=1)
 
 
 def fit_familiarity(train: np.ndarray, validation: np.ndarray) -> Familiarity:
     """Cluster the training photos' vectors, and choose the threshold on the validation photos'."""
     from sklearn.cluster import KMeans
 
-    clusters = KMeans(min(CENTRES, len(train)), random_state=0).fit(_unit(train))
-    centres = _unit(clusters.cluster_centers_).astype(np.float16)
+    clusters = KMeans(min(CENTRES, len(train)), random_state=0).fit(unit_vectors(train))
+    centres = unit_vectors(clusters.cluster_centers_).astype(np.float16)
     similarities = Familiarity(centres, 0).similarity(validation)
     return Familiarity(centres, float(np.percentile(similarities, FALSE_ALARMS)))
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    """As `unit_vectors`, whose module would add seconds of imports to `hybridcap caption`."""
-    vectors = vectors.astype(np.float32)
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)

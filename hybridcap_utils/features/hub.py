@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from hybridcap_utils.plumbing.errors import HybridcapError
 from hybridcap_utils.plumbing.files import file_digest
+from hybridcap_utils.plumbing.progress import silenced
 
 if TYPE_CHECKING:
     import keras
@@ -94,6 +95,7 @@ def from_hub(repository: str, pretrained: bool, **options: object) -> "keras.Mod
     folder = hub_file(repository, CONFIG).parent
     if pretrained:
         folder = hub_file(repository, WEIGHTS).parent
-    import keras_hub
+    with silenced():  # it imports TensorFlow if it can, whatever the backend
+        import keras_hub
 
     return keras_hub.models.Backbone.from_preset(str(folder), pretrained, **options)

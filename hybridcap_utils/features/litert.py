@@ -1,52 +1,101 @@
-"""Converting a network for LiteRT, which runs it on a CPU without TensorFlow. Chapter 2."""
+"""Converting a network for LiteRT, which runs it on a CPU without Keras. Chapter 2."""
 
 import hashlib
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
+from importlib.util import find_spec
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING
 
+import numpy as np
 from filelock import FileLock
 
 from hybridcap_utils.plumbing.devices import cores
 from hybridcap_utils.plumbing.errors import HybridcapError
-from hybridcap_utils.plumbing.files import file_digest, replacing
+from hybridcap_utils.plumbing.files import replacing
 from hybridcap_utils.plumbing.home import home
-from hybridcap_utils.plumbing.progress import announce, silenced
+from hybridcap_utils.plumbing.loading import VARIABLE, check_backend, load_keras
+from hybridcap_utils.plumbing.progress import silenced
+from hybridcap_utils.plumbing.versions import versions_of
+
+if TYPE_CHECKING:
+    import keras
+    from tensorflow.types.experimental import ConcreteFunction
+
+NEEDS = "8-bit weights and other LiteRT files need the packages tensorflow and ai-edge-litert."
+
+
+def has_litert() -> bool:
+    """Whether this Python can both convert a network and run the result."""
+    return bool(find_spec("tensorflow") and find_spec("ai_edge_litert"))
 
 
 class LiteModel:
-    """A converted network. Its file is made if no whole one has this name and key yet."""
+    """A converted network. `make` gives its file, if no whole one has this name and key yet."""
 
     def __init__(self, name: str, key: object, make: Callable[[], bytes], threads: int = 0) -> None:
+        if not has_litert():
+            raise HybridcapError(NEEDS)
         from ai_edge_litert.interpreter import Interpreter
 
-        version = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
-        self.path = home() / "litert" / f"{name}-{version}.tflite"
-        checksum = self.path.with_suffix(".sha256")
+        digest = hashlib.sha256(repr([key, versions_of(["litert"])]).encode()).hexdigest()
+        self.path = home() / "litert" / f"{name}-{digest[:16]}.tflite"
         with FileLock(self.path.with_suffix(".lock")):
-            written = self.path.exists() and checksum.exists()
-            if not written or checksum.read_bytes() != file_digest(self.path).encode():
-                with replacing(self.path) as temporary:
-                    temporary.write_bytes(make())
-                checksum.write_bytes(file_digest(self.path).encode())
-            self.content = self.path.read_bytes()
+            content = self._read() or self._write(make())
             with silenced():
-                threads = threads or cores()
-                interpreter = Interpreter(model_content=self.content, num_threads=threads)
+                interpreter = Interpreter(model_content=content, num_threads=threads or cores())
                 interpreter.allocate_tensors()
-        #: takes each input by name, and returns a dictionary of arrays
-        self.run = interpreter.get_signature_runner()
+        #: each takes its inputs by name, and returns a dictionary of arrays
+        self.functions = {
+            function: interpreter.get_signature_runner(function)
+            for function in interpreter.get_signature_list()
+        }
+
+    def _read(self) -> bytes | None:
+        """The file's content, unless it is missing or damaged."""
+        checksum = self.path.with_suffix(".sha256")
+        if not (self.path.exists() and checksum.exists()):
+            return None
+        content = self.path.read_bytes()
+        is_whole = checksum.read_bytes() == hashlib.sha256(content).hexdigest().encode()
+        return content if is_whole else None
+
+    def _write(self, content: bytes) -> bytes:
+        with replacing(self.path) as temporary:
+            temporary.write_bytes(content)
+        self.path.with_suffix(".sha256").write_text(hashlib.sha256(content).hexdigest(), "ascii")
+        return content
+
+    def features(self, inputs: np.ndarray) -> np.ndarray:
+        """What a network from `convert_network` makes of each photo."""
+        [run] = self.functions.values()
+        return np.concatenate([run(pixels=one[None])["features"] for one in inputs])
 
 
-def convert(traced: Any, quantised: bool = False) -> bytes:
-    """The LiteRT file of a traced TensorFlow function, with its weights in 8 bits or in 32."""
+def under_tensorflow(make: Callable[[], bytes]) -> bytes:
+    """Call a function with Keras on TensorFlow, which the converter needs.
+
+    A process cannot change its backend, so under another one this starts a second process.
+    """
+    if check_backend() == "tensorflow":
+        load_keras()
+        return make()
+    from joblib.externals.loky import ProcessPoolExecutor  # it can be sent a notebook's functions
+
+    variables = os.environ | {VARIABLE: "tensorflow", "CUDA_VISIBLE_DEVICES": "-1"}
+    with ProcessPoolExecutor(1, initializer=load_keras, env=variables) as process:
+        return process.submit(make).result()
+
+
+def convert(functions: Mapping[str, "ConcreteFunction"], quantised: bool = False) -> bytes:
+    """The LiteRT file of some traced TensorFlow functions, with weights in 8 bits or in 32."""
     import tensorflow as tf
 
     weights = tf.Module()
-    weights.kept = list(traced.variables)
+    weights.kept = [variable for traced in functions.values() for variable in traced.variables]
     with TemporaryDirectory() as folder, silenced():
         try:
-            tf.saved_model.save(weights, folder, signatures=traced)
+            tf.saved_model.save(weights, folder, signatures=dict(functions))
         except tf.errors.OpError as error:
             fault = f"Could not write in {folder}, to convert a network. Is that disk full?"
             raise HybridcapError(f"{fault} ({error.message})") from None
@@ -56,33 +105,13 @@ def convert(traced: Any, quantised: bool = False) -> bytes:
         return converter.convert()
 
 
-def quantise(network: Any, image_size: int) -> LiteModel:
-    """A Keras encoder with 8-bit weights, from one photo's "pixels" to its "features"."""
+def convert_network(network: "keras.Model", shape: tuple[int, ...], quantised: bool) -> bytes:
+    """The file of a network from one photo's "pixels", of this shape, to its "features"."""
     import tensorflow as tf
 
+    @tf.function(autograph=False)
     def encode(pixels: tf.Tensor) -> dict[str, tf.Tensor]:
         return {"features": network(pixels, training=False)}
 
-    def make() -> bytes:
-        announce("Converting the encoder to 8 bits. This is done once, and takes under a minute.")
-        return convert(traced, quantised=True)
-
-    photo = tf.TensorSpec((1, image_size, image_size, 3))
-    traced = tf.function(encode, autograph=False).get_concrete_function(photo)
-    constants = [tensor for tensor in traced.captured_inputs if tensor.dtype != tf.resource]
-    arrays = (tensor.numpy() for tensor in (*network.weights, *constants))
-    weights = [hashlib.sha256(array.tobytes()).hexdigest() for array in arrays]
-    return LiteModel("encoder", [tf.__version__, _outline(traced.graph), weights], make)
-
-
-def _outline(graph: Any) -> list[object]:
-    """What a graph computes, without its names, which depend on what was built before it."""
-    numbers = {operation: number for number, operation in enumerate(graph.get_operations())}
-    return [
-        (
-            operation.type,
-            sorted((n, str(value)) for n, value in operation.node_def.attr.items() if n[0] != "_"),
-            [(numbers[tensor.op], tensor.value_index) for tensor in operation.inputs],
-        )
-        for operation in numbers
-    ]
+    traced = encode.get_concrete_function(tf.TensorSpec((1, *shape)))
+    return convert({"serving_default": traced}, quantised)

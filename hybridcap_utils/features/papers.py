@@ -1,6 +1,4 @@
-"""The papers' CNNs: Keras's architectures, filled with torchvision's weights from the hub."""
-
-from collections.abc import Sequence
+"""The papers' CNNs: the architectures of Keras and keras-hub, with torchvision's weights."""
 
 import keras
 import numpy as np
@@ -8,8 +6,8 @@ from keras import layers
 from safetensors import safe_open
 
 from hybridcap_utils.features.hub import INCEPTION, VGG16, WEIGHTS, hub_file
+from hybridcap_utils.plumbing.progress import silenced
 
-VGG16_CONVOLUTIONS = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)  # their places in PyTorch
 # The order in which Keras makes the branches of an Inception block.
 BRANCHES = ("1x1", "5x5", "3x3", "7x7", "7x7x3", "3x3dbl", "7x7dbl", "pool")
 
@@ -22,27 +20,32 @@ def _weights(repository: str, prefix: str | tuple[str, ...]) -> dict[str, np.nda
     return {name: w.transpose(2, 3, 1, 0) if w.ndim == 4 else w for name, w in weights.items()}
 
 
-def _fill(model: keras.Model, weights: dict[str, np.ndarray], names: Sequence[str]) -> None:
-    """Give the model's layers, in order, the kernels and biases of those names."""
-    arrays = [weights[f"{name}.{part}"] for name in names for part in ("weight", "bias")]
-    model.set_weights([a.reshape(w.shape) for a, w in zip(arrays, model.weights, strict=True)])
-
-
 def vgg16(pretrained: bool) -> keras.Model:
     """VGG16 as far as its last convolution: [photos, 14, 14, 512]."""
-    whole = keras.applications.VGG16(include_top=False, weights=None, input_shape=(224, 224, 3))
+    # keras-hub's `from_preset` would want a config.json too, which assignments' materials lack.
+    with silenced():
+        from keras_hub.src.utils.timm import convert_vgg
+        from keras_hub.src.utils.transformers.safetensor_utils import SafetensorLoader
+
+    config = {"architecture": "vgg16"}
+    sizes = convert_vgg.convert_backbone_config(config)
+    whole = convert_vgg.backbone_cls(**sizes, image_shape=(224, 224, 3))
     if pretrained:
-        _fill(whole, _weights(VGG16, "features"), [f"features.{n}" for n in VGG16_CONVOLUTIONS])
+        with SafetensorLoader(str(hub_file(VGG16, WEIGHTS).parent), prefix="") as loader:
+            convert_vgg.convert_weights(whole, loader, config)
     return keras.Model(whole.input, whole.get_layer("block5_conv3").output)
 
 
 def vgg16_fc7(pretrained: bool) -> keras.Model:
     """The rest of VGG16, from that grid to the layer fc7: [photos, 4096]."""
-    fc6, fc7 = layers.Dense(4096, "relu"), layers.Dense(4096, "relu")
+    dense = {"fc1": layers.Dense(4096, "relu"), "fc2": layers.Dense(4096, "relu")}
     grid = keras.Input((14, 14, 512))
-    model = keras.Sequential([grid, layers.MaxPooling2D(), layers.Flatten(), fc6, fc7])
+    model = keras.Sequential([grid, layers.MaxPooling2D(), layers.Flatten(), *dense.values()])
     if pretrained:
-        _fill(model, _weights(VGG16, "pre_logits"), ["pre_logits.fc1", "pre_logits.fc2"])
+        weights = _weights(VGG16, "pre_logits")
+        for name, layer in dense.items():
+            kernel = weights[f"pre_logits.{name}.weight"].reshape(-1, 4096)
+            layer.set_weights([kernel, weights[f"pre_logits.{name}.bias"]])
     return model
 
 

@@ -1,34 +1,40 @@
 """Features on disk, filed under each photo's content, so no photo is ever encoded twice."""
 
 import zlib
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from hybridcap_utils.data.corpus import Split
 from hybridcap_utils.data.photos import load_pixels
 from hybridcap_utils.features.encoders import Design, Encoder
+from hybridcap_utils.plumbing.devices import cores, gpu_names
 from hybridcap_utils.plumbing.errors import HybridcapError
 from hybridcap_utils.plumbing.files import file_digest
 from hybridcap_utils.plumbing.progress import announce, progress
 
 PIXELS_AT_ONCE = 4 * 224 * 224  # small batches stay in the processor's cache
+PIXELS_AT_ONCE_ON_A_GPU = 32 * 224 * 224
+
+Loaded = dict[int, np.ndarray]  # the pixels of some photos, by their places in a split
 
 
 class MappedRows:
     """Reads like an array, but only the rows that you index are fetched from the disk."""
 
     def __init__(self, array: np.ndarray, rows: np.ndarray) -> None:
-        self._array, self._rows = array, rows
-        self.shape, self.dtype = (len(rows), *array.shape[1:]), array.dtype
+        self._array = array
+        self._rows = rows
+        self.shape = (len(rows), *array.shape[1:])
+        self.dtype = array.dtype
 
     def __len__(self) -> int:
         return len(self._rows)
 
-    def __getitem__(self, index: Any) -> np.ndarray:
+    def __getitem__(self, index: int | slice | Sequence[int] | np.ndarray | tuple) -> np.ndarray:
         photos, *rest = index if isinstance(index, tuple) else (index,)
         rows = self._rows[photos]
         return np.asarray(self._array[rows])[(*[slice(None)] * rows.ndim, *rest)]
@@ -40,14 +46,15 @@ class FeatureFile:
     def __init__(self, path: Path, shape: tuple[int, ...]) -> None:
         self.path = path
         self.record = np.dtype([("photo", "S64"), ("checksum", "<u4"), ("values", "<f2", shape)])
-        path.touch()
 
     def _count(self) -> int:
-        return self.path.stat().st_size // self.record.itemsize  # half a record does not count
+        size = self.path.stat().st_size if self.path.exists() else 0
+        return size // self.record.itemsize  # half a record does not count
 
     def records(self) -> np.ndarray:
         """All the whole records, mapped from the disk."""
-        if count := self._count():
+        count = self._count()
+        if count:
             return np.asarray(np.memmap(self.path, self.record, "r", shape=count))
         return np.empty(0, self.record)
 
@@ -64,9 +71,12 @@ class FeatureFile:
 
     def append(self, digests: Sequence[str], values: np.ndarray) -> np.ndarray:
         """Add records, and return their rows."""
-        records, first = np.empty(len(digests), self.record), self._count()
-        records["photo"], records["values"] = digests, values
+        first = self._count()
+        records = np.empty(len(digests), self.record)
+        records["photo"] = digests
+        records["values"] = values
         records["checksum"] = [zlib.crc32(row.data) for row in records["values"]]
+        self.path.touch()
         with self.path.open("r+b") as file:
             file.seek(first * self.record.itemsize)
             file.write(records.tobytes())
@@ -93,11 +103,17 @@ def extract(
     design = encoder.design
     files = {name: feature_file(folder, name, design) for name in (*also, kind)}
     rows = files[kind].find(split.digests)
-    missing, step = np.flatnonzero(rows < 0), max(1, PIXELS_AT_ONCE // design.image_size**2)
+    missing = np.flatnonzero(rows < 0)
+    if len(missing) == 0:
+        return files[kind].read(rows)
+
+    encoder = encoder.fastest
+    on_a_gpu = not encoder.quantised and bool(gpu_names())
+    step = max(1, (PIXELS_AT_ONCE_ON_A_GPU if on_a_gpu else PIXELS_AT_ONCE) // design.image_size**2)
     batches = [missing[first : first + step] for first in range(0, len(missing), step)]
     faults = []
 
-    def load(batch: np.ndarray) -> dict[int, np.ndarray]:
+    def load(batch: np.ndarray) -> Loaded:
         loaded = {}
         for photo in batch:
             path = split.paths[photo]
@@ -113,16 +129,34 @@ def extract(
         return loaded
 
     label = f"encoding {len(missing):,} photos, {step} at a time"
-    with ThreadPoolExecutor(1) as decoder:  # decodes the next batch while the CNN works
-        coming = [decoder.submit(load, batch) for batch in batches[:1]]
-        for number in progress(range(len(batches)), label):
-            coming += [decoder.submit(load, batch) for batch in batches[number + 1 : number + 2]]
-            if loaded := coming.pop(0).result():
-                features = encoder.encode(np.stack(list(loaded.values())))
-                digests = [split.digests[photo] for photo in loaded]
-                added = {name: file.append(digests, features[name]) for name, file in files.items()}
-                rows[list(loaded)] = added[kind]
+    decoded = _ahead(load, batches, threads=cores() if on_a_gpu else 1)
+    for loaded in progress(decoded, label, len(batches)):
+        if not loaded:
+            continue
+        pixels = np.stack(list(loaded.values()))
+        if len(batches) > 1 and not encoder.quantised:  # each size of batch is compiled anew
+            pixels = np.resize(pixels, (step, *pixels.shape[1:]))
+        features = encoder.encode(pixels)
+        digests = [split.digests[photo] for photo in loaded]
+        for name, file in files.items():
+            added = file.append(digests, features[name][: len(loaded)])
+            if name == kind:
+                rows[list(loaded)] = added
     if faults:
         advice = "Run again from the first cell: the other photos' features are kept."
         raise HybridcapError("\n".join([*faults[:20], advice]))
     return files[kind].read(rows)
+
+
+def _ahead(
+    load: Callable[[np.ndarray], Loaded], batches: list[np.ndarray], threads: int
+) -> Iterator[Loaded]:
+    """Each batch's pixels. Threads decode the next few while the network works."""
+    with ThreadPoolExecutor(threads) as pool:
+        coming: deque[Future[Loaded]] = deque()
+        for batch in batches:
+            coming.append(pool.submit(load, batch))
+            if len(coming) > threads:
+                yield coming.popleft().result()
+        for future in coming:
+            yield future.result()

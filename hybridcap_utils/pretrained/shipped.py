@@ -3,7 +3,7 @@
 The small one is converted for LiteRT when it is first used, and then runs without TensorFlow.
 """
 
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,18 +21,11 @@ from hybridcap_utils.course.workspace import read_versioned
 from hybridcap_utils.data.text import START, Vocabulary, Words
 from hybridcap_utils.features.encoders import Encoder
 from hybridcap_utils.features.familiarity import Familiarity
-from hybridcap_utils.features.hub import (
-    DINOV2_SMALL,
-    PINNED,
-    SIGLIP,
-    WEIGHTS,
-    downloading,
-    hub_file,
-)
 from hybridcap_utils.features.litert import LiteModel, convert
 from hybridcap_utils.plumbing.files import file_digest, read_checkpoint
 from hybridcap_utils.plumbing.loading import load_keras
 from hybridcap_utils.plumbing.seeding import seeded
+from hybridcap_utils.plumbing.versions import versions_of
 from hybridcap_utils.systems import neural
 
 PACKAGE = Path(__file__).parents[1]
@@ -42,11 +35,6 @@ DECODERS: dict[str, tuple[Any, type]] = {
     "attention": (neural.attention, AttentionSettings),
     "transformer": (neural.transformer, TransformerSettings),
 }
-REPOSITORIES = {"dinov2-pooled": DINOV2_SMALL, "siglip": SIGLIP}
-# Its files are converted again when this code changes. Importing it to see would load TensorFlow.
-SOURCES = "captioners/attention captioners/fast_layers pretrained/shipped features/encoders"
-SOURCES += " features/litert blocks features/siglip"
-CODE = [file_digest(PACKAGE / f"{source}.py") for source in SOURCES.split()]
 
 Arrays = dict[str, np.ndarray]
 
@@ -73,25 +61,9 @@ def familiarity(folder: Path = FOLDER) -> Familiarity:
     return Familiarity(centres, float(threshold))
 
 
-class _ShippedEncoder(Encoder):
-    """Finds its LiteRT file by the files that it came from, without building the Keras model."""
-
-    @cached_property
-    def litert(self) -> LiteModel:
-        repository = REPOSITORIES[self.name]
-
-        def make() -> bytes:
-            with downloading(self.design.title):  # a failure shows before TensorFlow has loaded
-                hub_file(repository, WEIGHTS)
-            load_keras()
-            return Encoder(self.name).litert.content
-
-        return LiteModel("shipped-encoder", [CODE, self.name, PINNED[repository]], make)
-
-
 def encoder(folder: Path = FOLDER) -> Encoder:
     """Its encoder in 8 bits, loaded now, so that a failed download is reported at once."""
-    loaded = _ShippedEncoder(description(folder)["encoder"], quantised=True)
+    loaded = Encoder(description(folder)["encoder"], quantised=True)
     _ = loaded.litert
     return loaded
 
@@ -103,18 +75,20 @@ class LiteCaptioner:
         saved = description(folder)
         self.vocabulary = Vocabulary(saved["words"].split())
         self.search = SearchSettings(**saved["search"])
-        key = [CODE, saved, file_digest(folder / "weights.npz")]
+        key = [versions_of(["AttentionSettings"]), saved, file_digest(folder / "weights.npz")]
         files = cache(lambda: _convert_decoder(folder))
         # A step is too small to share among threads.
         self.start = LiteModel("shipped-start", key, lambda: files()[0], threads=1)
         self.step = LiteModel("shipped-step", key, lambda: files()[1], threads=1)
 
     def _start(self, grid: np.ndarray) -> tuple[Arrays, Arrays]:
-        first = self.start.run(grid=np.asarray(grid, np.float32)[None])
+        first = self.start.functions["serving_default"](grid=np.asarray(grid, np.float32)[None])
         return {"regions": first.pop("regions"), "keys": first.pop("keys")}, first
 
     def _step(self, memory: Arrays, state: Arrays, words: np.ndarray) -> tuple[np.ndarray, Arrays]:
-        after = self.step.run(**memory, hidden=state["hidden"], cell=state["cell"], words=words)
+        after = self.step.functions["serving_default"](
+            **memory, hidden=state["hidden"], cell=state["cell"], words=words
+        )
         return after.pop("logits"), after
 
     def caption(self, grids: np.ndarray) -> list[Candidate]:
@@ -169,4 +143,4 @@ def _convert_decoder(folder: Path) -> list[bytes]:
     memory, state = model.start(grid)
     beam = [tf.repeat(part, rows, axis=0) for part in (*state, [START])]
     traced = start.get_concrete_function(grid), step.get_concrete_function(*memory, *beam)
-    return [convert(function) for function in traced]
+    return [convert({"serving_default": function}) for function in traced]

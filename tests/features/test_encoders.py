@@ -1,15 +1,16 @@
 import random as python_random
 
+import keras
 import numpy as np
 import pytest
-import tensorflow as tf
-from keras import Input, Model, Sequential, applications, layers, utils
+from keras import Input, Model, Sequential, applications, layers, ops, utils
 
 from hybridcap_utils import HybridcapError
-from hybridcap_utils.features import Design, Encoder
+from hybridcap_utils.features import Design, Encoder, pretraining
 from hybridcap_utils.features.bfloat16 import in_bfloat16
 from hybridcap_utils.features.encoders import DESIGNS
-from hybridcap_utils.features.small_cnn import pretrain_small_cnn
+from hybridcap_utils.features.pretraining import pretrain_small_cnn
+from hybridcap_utils.features.running import on_arrays
 
 
 @pytest.mark.parametrize(
@@ -49,8 +50,9 @@ def test_the_bfloat16_copy_of_a_network_gives_nearly_the_same_features(random):
     network.set_weights([random.uniform(-0.5 * (w.ndim > 1), 1, w.shape) for w in network.weights])
     inputs = random.normal(size=(2, 12, 12, 3)).astype(np.float32)
 
-    fast, exact = in_bfloat16(network, after="early"), network(inputs).numpy()
-    error = np.linalg.norm(fast(inputs).numpy().astype(np.float32) - exact) / np.linalg.norm(exact)
+    fast = in_bfloat16(network, after="early")
+    exact = on_arrays(network)(inputs)
+    error = np.linalg.norm(on_arrays(fast)(inputs) - exact) / np.linalg.norm(exact)
     assert 0 < error < 0.02
     assert [fast.get_layer(n).compute_dtype for n in ("early", "late")] == ["float32", "bfloat16"]
 
@@ -111,7 +113,7 @@ def test_a_fault_in_a_readers_loader_is_not_blamed_on_a_download():
 )
 def test_loading_leaves_the_readers_random_numbers_alone(load):
     def draw():
-        return python_random.random(), np.random.rand(), float(tf.random.uniform(()))  # noqa: NPY002
+        return python_random.random(), np.random.rand(), float(keras.random.uniform(()))  # noqa: NPY002
 
     utils.set_random_seed(1)
     undisturbed = [draw(), draw()]
@@ -123,7 +125,7 @@ def test_loading_leaves_the_readers_random_numbers_alone(load):
 
 def test_a_network_never_gets_a_batch_of_one():
     def batch_size(pixels):
-        return 0 * pixels + tf.cast(tf.shape(pixels)[0], tf.float32)
+        return 0 * pixels + ops.cast(ops.shape(pixels)[0], "float32")
 
     layer = layers.Lambda(batch_size, output_shape=(1, 1, 3))
     network = Sequential([Input((1, 1, 3)), layer])
@@ -131,3 +133,20 @@ def test_a_network_never_gets_a_batch_of_one():
     for photos, seen in [(1, 2), (2, 2), (3, 3)]:
         vectors = encoder.encode(np.zeros((photos, 1, 1, 3), np.uint8))["vectors"]
         assert vectors.tolist() == [[seen] * 3] * photos
+
+
+@pytest.mark.slow
+def test_interrupted_pretraining_ends_with_the_same_weights(monkeypatch):
+    def interrupted(steps, label):
+        yield 0
+        raise KeyboardInterrupt
+
+    whole = pretrain_small_cnn(scenes=16, epochs=3).get_weights()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(pretraining, "progress", interrupted)
+        pretrain_small_cnn(scenes=16, epochs=3)
+    again = pretrain_small_cnn(scenes=16, epochs=3).get_weights()
+    untrained = Encoder("small-cnn").network.get_weights()
+    for first, second, before in zip(whole, again, untrained, strict=True):
+        np.testing.assert_array_equal(first, second)
+        assert not np.array_equal(first, before)  # the batch statistics too

@@ -6,10 +6,7 @@ import huggingface_hub
 import pytest
 
 from hybridcap_utils import HybridcapError
-from hybridcap_utils.course.encoding import Encoding
-from hybridcap_utils.course.overrides import choose_profile
 from hybridcap_utils.features import hub
-from hybridcap_utils.systems import System
 
 COMMIT = "a" * 40
 
@@ -45,15 +42,3 @@ def test_other_weights_are_refused(served):
     served.append(b"retrained")
     with pytest.raises(HybridcapError, match="not the file that the book uses"):
         hub.hub_file("one/model", hub.WEIGHTS)
-
-
-@pytest.mark.parametrize(
-    ("encoder", "repository"),
-    [("resnet50", hub.RESNET50), ("siglip", hub.SIGLIP), ("torchvision-vgg16", hub.VGG16)],
-)
-def test_other_weights_would_make_other_features(tiny_run, monkeypatch, encoder, repository):
-    system = System("any", encoder=encoder)
-    encoding = Encoding(system, choose_profile("flickr8k"), tiny_run.workspace)
-    before = encoding.folder()
-    monkeypatch.setitem(hub.PINNED[repository], hub.WEIGHTS, "0" * 64)
-    assert encoding.folder() != before

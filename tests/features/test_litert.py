@@ -1,14 +1,14 @@
+import logging
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 from ai_edge_litert import interpreter
 
 from hybridcap_utils import HybridcapError
-from hybridcap_utils.features import Design, Encoder, litert
+from hybridcap_utils.features import Design, Encoder, encoders, litert
 from hybridcap_utils.features.litert import LiteModel
 
 KERNEL = np.random.default_rng(0).normal(size=(4, 4, 3, 64)).astype(np.float32)
@@ -16,10 +16,9 @@ KERNEL = np.random.default_rng(0).normal(size=(4, 4, 3, 64)).astype(np.float32)
 
 def encoder(kernel=KERNEL, activation="relu", shift=0.0, quantised=True):
     def load(pretrained):
-        shifts = tf.fill((8, 8, 3), shift)  # too large for TensorFlow to write into the graph
         widen = keras.layers.Conv2D(64, 4, 4, activation=activation, use_bias=False)
         mix = keras.layers.Dense(64, use_bias=False)
-        shifted = keras.layers.Lambda(lambda pixels: pixels + shifts)
+        shifted = keras.layers.Lambda(lambda pixels: pixels + shift)
         network = keras.Sequential([keras.Input((8, 8, 3)), shifted, widen, mix])
         network.set_weights([kernel, np.cos(np.arange(64 * 64)).reshape(64, 64)])
         return network
@@ -30,19 +29,22 @@ def encoder(kernel=KERNEL, activation="relu", shift=0.0, quantised=True):
 
 @cache
 def doubler():
-    double = tf.function(lambda x: {"y": 2 * x}, autograph=False)
-    return litert.convert(double.get_concrete_function(tf.TensorSpec((2,))))
+    def make():
+        network = keras.Sequential([keras.Input((2,)), keras.layers.Rescaling(2)])
+        return litert.convert_network(network, (2,), quantised=False)
+
+    return litert.under_tensorflow(make)
 
 
 @pytest.fixture
 def conversions(monkeypatch):
     """Counts conversions, each of which gives the same small file at once."""
     made, content = [], doubler()
-    monkeypatch.setattr(litert, "convert", lambda *_, **__: made.append(1) or content)
+    for name in ("convert_network", "under_tensorflow"):
+        monkeypatch.setattr(encoders, name, lambda *_: made.append(1) or content)
     return made
 
 
-@pytest.mark.slow
 def test_8_bits_give_nearly_the_same_features_in_any_batch_with_no_logs(random, capfd):
     pixels, quantised = random.integers(0, 256, (3, 8, 8, 3), np.uint8), encoder()
     exact = encoder(quantised=False).encode(pixels)["grids"].astype(np.float32)
@@ -72,17 +74,17 @@ def test_a_damaged_file_is_made_again(suffix, damage):
     file.unlink()
     if damage != "missing":
         file.write_bytes(whole[:9] if damage == "cut" else whole[:-1] + bytes([whole[-1] ^ 128]))
-    assert LiteModel("doubler", 1, doubler).run(x=np.float32([1, 4]))["y"].tolist() == [2, 8]
+    assert LiteModel("doubler", 1, doubler).features(np.float32([[1, 4]])).tolist() == [[2, 8]]
     assert file.read_bytes() == whole
 
 
 def test_users_at_the_same_time_convert_once(conversions):
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda _: LiteModel("doubler", 1, litert.convert), range(4)))
+        list(pool.map(lambda _: LiteModel("doubler", 1, encoders.convert_network), range(4)))
     assert len(conversions) == 1
 
 
-def test_litert_takes_as_many_threads_as_tensorflow_is_given(monkeypatch):
+def test_litert_takes_as_many_threads_as_the_reader_allows(monkeypatch):
     asked, real = [], interpreter.Interpreter
 
     def spy(**options):
@@ -101,8 +103,15 @@ def test_a_plain_function_cannot_be_quantised():
         Encoder("roots", quantised=True, design=design).encode(np.zeros((1, 8, 8, 3), np.uint8))
 
 
+def test_without_tensorflow_8_bits_get_one_message(monkeypatch):
+    monkeypatch.setattr(litert, "find_spec", lambda name: name != "tensorflow")
+    with pytest.raises(HybridcapError, match="need the packages tensorflow"):
+        Encoder("siglip", quantised=True).encode(np.zeros((1, 224, 224, 3), np.uint8))
+
+
+@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="another process converts")
 def test_converting_logs_nothing_even_at_a_notebooks_level(caplog):
     caplog.set_level("INFO", "tensorflow")  # as TensorFlow sets it under Jupyter
-    doubler()
-    tf.get_logger().info("afterwards")
+    doubler.__wrapped__()
+    logging.getLogger("tensorflow").info("afterwards")
     assert caplog.messages == ["afterwards"]

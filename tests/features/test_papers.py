@@ -25,7 +25,7 @@ def test_the_features_are_those_of_pytorch(ours, theirs, monkeypatch):
     for in_16_bits in {False, bfloat16.bfloat16_is_faster()}:
         tolerance = 0.05 if in_16_bits else 0.002
         monkeypatch.setattr(bfloat16, "bfloat16_is_faster", lambda answer=in_16_bits: answer)
-        vars(encoder).pop("_run_in_floats", None)
+        vars(encoder).pop("_run", None)
         features = encoder.encode(pixels)
         found = {"grid": features["grids"][0, :, ::32], "vector": features["vectors"][0]}
         for kind, values in found.items():

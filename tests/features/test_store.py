@@ -4,14 +4,16 @@ from PIL import Image
 
 from hybridcap_utils import HybridcapError
 from hybridcap_utils.data import Split
-from hybridcap_utils.features import store
-from hybridcap_utils.features.encoders import DESIGNS
+from hybridcap_utils.features import encoders, store
+from hybridcap_utils.features.encoders import DESIGNS, Encoder
 
 
 class Brightness:
     """An encoder whose every feature is the photo's first pixel."""
 
     design = DESIGNS["small-cnn"]._replace(side=2, channels=3, image_size=224)
+    quantised = True  # so that no batch is filled up
+    fastest = property(lambda self: self)
 
     def __init__(self, fails_after=None):
         self.seen, self.fails_after = 0, fails_after
@@ -93,3 +95,63 @@ def test_a_photo_that_changes_in_an_open_session_is_not_filed_under_its_old_dige
         store.extract(Brightness(), split, tmp_path, "vectors")
     Image.new("L", (8, 8), 10).save(photo)
     assert store.extract(Brightness(), split, tmp_path, "vectors")[0, 0] == 10
+
+
+def test_every_batch_of_a_compiled_network_has_the_same_size(extract):
+    encoder = Brightness()
+    encoder.quantised = False
+    assert extract(encoder)[:, 0].tolist() == list(range(10))
+    assert encoder.seen == 12
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """Whether each batch went through 8-bit weights, and its size. Floats add 100 to features."""
+    made = []
+
+    def encode(self, pixels):
+        made.append((self.quantised, len(pixels)))
+        shades = pixels[:, 0, 0, :1] + np.float16(0 if self.quantised else 100)
+        grids = np.broadcast_to(shades[:, None], (len(pixels), 64, 768))
+        return {"vectors": grids[:, 0], "grids": grids}
+
+    monkeypatch.setattr(Encoder, "encode", encode)
+    return made
+
+
+def fake_gpus(monkeypatch, names):
+    monkeypatch.setattr(encoders, "gpu_names", lambda: names)
+    monkeypatch.setattr(store, "gpu_names", lambda: names)
+
+
+def test_a_gpu_takes_the_photos_that_a_cpu_left_and_no_others(
+    extract, passes, monkeypatch, tmp_path, capsys
+):
+    fake_gpus(monkeypatch, [])
+    monkeypatch.setattr(encoders, "has_litert", lambda: True)
+    extract(Encoder("dinov2-pooled", quantised=True))
+    assert passes == [(True, 4), (True, 4), (True, 2)]
+
+    passes.clear()
+    fake_gpus(monkeypatch, ["Tesla T4"])
+    for shade in range(5):
+        Image.new("L", (8, 8), 20 + shade).save(tmp_path / f"{shade}.png")
+    vectors = extract(Encoder("dinov2-pooled", quantised=True))
+    assert passes == [(False, 5)]
+    assert vectors[:, 0].tolist() == [120, 121, 122, 123, 124, 5, 6, 7, 8, 9]
+    assert "runs on the GPU, in floats" in capsys.readouterr().err
+
+
+def test_floats_stand_in_for_8_bits_only_where_that_is_known_to_be_harmless(monkeypatch):
+    fake_gpus(monkeypatch, ["Tesla T4"])
+    own = DESIGNS["siglip"]._replace(title="mine")
+    assert not Encoder("siglip", quantised=True).fastest.quantised
+    assert Encoder("resnet50", quantised=True).fastest.quantised
+    assert Encoder("mine", quantised=True, design=own).fastest.quantised
+
+
+def test_without_tensorflow_the_books_encoders_use_floats(extract, passes, monkeypatch, capsys):
+    fake_gpus(monkeypatch, [])
+    monkeypatch.setattr(encoders, "has_litert", lambda: False)
+    assert extract(Encoder("dinov2-pooled", quantised=True))[0, 0] == 100
+    assert "need the packages tensorflow" in capsys.readouterr().err
