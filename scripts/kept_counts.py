@@ -17,7 +17,7 @@ import typer
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.course.profiles import PAPER
 from hybridcap_utils.experiments.attention_seeds import Measured, compare, measure, profiles_system
-from hybridcap_utils.experiments.common import Figures
+from hybridcap_utils.experiments.figures import Figures
 from hybridcap_utils.experiments.relevance import claimed_metrics
 from hybridcap_utils.experiments.stated.system import stated_system
 from hybridcap_utils.experiments.trials import seeds_of

@@ -88,7 +88,8 @@ def _secret() -> str:
 def keys_for_grading(sources: Sequence[Path], chapters: Sequence[Path]) -> list[Key]:
     """The keys of these sources, then the kept ones, then the chapters', each with its seed."""
     kept = kept_keys()
-    given, book = [read_key(path) for path in sources], [read_key(path) for path in chapters]
+    given = [read_key(path) for path in sources]
+    book = [read_key(path) for path in chapters]
     for key in given + book:
         same_exercises = [other for other in kept if other.version == key.version]
         if same_exercises and key.name not in {other.name for other in same_exercises}:

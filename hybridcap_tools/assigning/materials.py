@@ -42,7 +42,8 @@ def write_thumbnails(corpus: Corpus, folder: Path) -> None:
     for name in SPLITS:
         split = corpus[name]
         for photo, path, captions in zip(split.names, split.paths, split.captions, strict=True):
-            target, image = folder / "photos" / photo, open_photo(path)
+            target = folder / "photos" / photo
+            image = open_photo(path)
             target.parent.mkdir(parents=True, exist_ok=True)
             image.info.clear()  # it may say where the photo was taken, and by whom
             scale = SIDE / min(image.size)
@@ -89,7 +90,8 @@ def pack(run: Run, data: Path, needs: Needs, target: Path) -> None:
                 archive.write(file, name.as_posix(), ZIP_STORED if name.parts[0] == "hub" else None)
         for file in sorted(features):  # the instructor's file may hold other photos too
             design: Any = SimpleNamespace(**read_json(label_of(file.parent)))
-            store, name = feature_file(file.parent, file.stem, design), file.relative_to(work)
+            store = feature_file(file.parent, file.stem, design)
+            name = file.relative_to(work)
             rows = np.unique(store.find(digests))
             with archive.open(f"work/{name.as_posix()}", "w", force_zip64=True) as packed:
                 for row in rows[rows >= 0]:

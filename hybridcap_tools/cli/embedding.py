@@ -18,7 +18,8 @@ WORKSPACE = "clipscore"  # it keeps the photos' vectors, so that each photo is e
 
 def siglip_embedder(photos: Split) -> Embed:
     """Encode these photos, and return what pairs their embeddings with those of captions."""
-    system, space = Retrieval("retrieval", encoder="siglip"), Siglip()
+    system = Retrieval("retrieval", encoder="siglip")
+    space = Siglip()
     workspace = open_workspace(workspace_folder(None, WORKSPACE))
     vectors = Encoding(system, FLICKR8K, workspace, {}).features(photos, ())
     seen = space.photos(vectors[:])

@@ -28,33 +28,37 @@ def systems_of(profile: Profile) -> dict[str, System]:
     def trained(name: str, decoder: Callable, features: str, plan: NeuralPlan) -> Neural:
         return Neural(name, decoder, features=features, seed=profile.seed, **vars(plan))
 
+    # The two papers' systems.
+    nic = trained("nic", neural.nic, "vectors", profile.nic)
     consensus = ConsensusSettings(profile.knn.k, profile.knn.m, profile.knn.centre)
+    knn = Consensus("knn", consensus, encoder=profile.knn.encoder)
+    attention = trained("attention", neural.attention, "grids", profile.attention)
+    with_relevance = replace(attention.model, relevance_weight=profile.joint_weight)
+    joint = replace(attention, name="attention-joint", model=with_relevance)
+    hybrid = Hybrid("hybrid", nic, knn)
+    printed = Hybrid("hybrid-printed", nic, knn, "as printed")
+
+    # Chapters 9 to 12.
+    better_knn = replace(knn, name="better-knn", encoder=profile.better.encoder)
+    better = trained("better-attention", neural.attention, "grids", profile.better)
+    rewarded = Rewarded("self-critical", better, profile.reward, profile.reward.training)
+    best = Reranked("best", [better, rewarded, better_knn], profile.pool)
+    transformer = replace(
+        better, name="transformer", decoder=neural.transformer, **vars(profile.transformer)
+    )
+
+    # Chapters 13 and 14.
     siglip = profile.retrieval.encoder  # or what stands in for it
     uses_siglip = siglip == "siglip" and profile.pretrained
     embedding_starts = 768 if siglip == "siglip" else 0  # after the channels of its patches
-    systems = [
-        nic := trained("nic", neural.nic, "vectors", profile.nic),
-        knn := Consensus("knn", consensus, encoder=profile.knn.encoder),
-        attention := trained("attention", neural.attention, "grids", profile.attention),
-        replace(
-            attention,
-            name="attention-joint",
-            model=replace(attention.model, relevance_weight=profile.joint_weight),
-        ),
-        Hybrid("hybrid", nic, knn),
-        Hybrid("hybrid-printed", nic, knn, "as printed"),
-        better_knn := replace(knn, name="better-knn", encoder=profile.better.encoder),
-        better := trained("better-attention", neural.attention, "grids", profile.better),
-        rewarded := Rewarded("self-critical", better, profile.reward, profile.reward.training),
-        Reranked("best", [better, rewarded, better_knn], profile.pool),
-        transformer := replace(
-            better, name="transformer", decoder=neural.transformer, **vars(profile.transformer)
-        ),
-        Retrieval("retrieval", profile.retrieval, uses_siglip, profile.seed, encoder=siglip),
-        plain := replace(transformer, name="siglip-transformer", encoder=siglip),
-        VisionLanguage("vlm", encoder=siglip, seed=profile.seed, **vars(profile.vlm)),
-        borrower := replace(knn, name="siglip-knn", encoder=siglip),
-        second := replace(rewarded, name="siglip-self-critical", base=plain),
-        Reranked("final", [plain, second, borrower], profile.pool, embedding_starts),
-    ]
+    retrieval = Retrieval("retrieval", profile.retrieval, uses_siglip, profile.seed, encoder=siglip)
+    plain = replace(transformer, name="siglip-transformer", encoder=siglip)
+    vlm = VisionLanguage("vlm", encoder=siglip, seed=profile.seed, **vars(profile.vlm))
+    borrower = replace(knn, name="siglip-knn", encoder=siglip)
+    second = replace(rewarded, name="siglip-self-critical", base=plain)
+    final = Reranked("final", [plain, second, borrower], profile.pool, embedding_starts)
+
+    systems: list[System] = [nic, knn, attention, joint, hybrid, printed]
+    systems += [better_knn, better, rewarded, best, transformer]
+    systems += [retrieval, plain, vlm, borrower, second, final]
     return {system.name: system for system in systems}

@@ -2,22 +2,28 @@
 
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
 from hybridcap_utils.course.profiles import PROFILES, Profile
 from hybridcap_utils.plumbing.errors import unknown
 from hybridcap_utils.plumbing.limits import parse_value
 
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+Plan = TypeVar("Plan", bound="DataclassInstance")
 FIXED = ("name", "source")
 
 
-def settings_of(plan: Any, prefix: str = "") -> dict[str, Any]:
+def settings_of(plan: "DataclassInstance", prefix: str = "") -> dict[str, object]:
     """Every setting of a profile, under its dotted name."""
-    settings: dict[str, Any] = {}
-    for name in (entry.name for entry in fields(plan) if entry.name not in FIXED):
-        value = getattr(plan, name)
-        nested = is_dataclass(value)
-        settings |= settings_of(value, f"{prefix}{name}.") if nested else {prefix + name: value}
+    settings: dict[str, object] = {}
+    for field in fields(plan):
+        value = getattr(plan, field.name)
+        if is_dataclass(value) and not isinstance(value, type):
+            settings |= settings_of(value, f"{prefix}{field.name}.")
+        elif field.name not in FIXED:
+            settings[prefix + field.name] = value
     return settings
 
 
@@ -38,7 +44,7 @@ def changed(profile: Profile, settings: Mapping[str, object]) -> Profile:
     return profile
 
 
-def _replaced(plan: Any, path: list[str], text: str, depth: int = 0) -> Any:
+def _replaced(plan: Plan, path: list[str], text: str, depth: int = 0) -> Plan:
     name = path[depth]
     if depth + 1 < len(path):
         return replace(plan, **{name: _replaced(getattr(plan, name), path, text, depth + 1)})

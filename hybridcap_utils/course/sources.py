@@ -45,7 +45,8 @@ def load_corpus(
     whole = read_corpus(find_data(profile, data, workspace), True, *columns)
     corpus = whole.part(profile.train_photos, profile.held_out_photos, profile.captions_per_photo)
     corpus.require_enough()
-    used, total = (sum(len(each[split]) for split in SPLITS) for each in (corpus, whole))
+    used = sum(len(corpus[split]) for split in SPLITS)
+    total = sum(len(whole[split]) for split in SPLITS)
     notes = {
         SCENES_NOTE: profile.source == "scenes" and not data,
         "The quick profile's CNN knows only drawn shapes, so it will see little in photos. "

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple, cast
 
 from hybridcap_utils.course.pipeline import Run
-from hybridcap_utils.experiments.common import Figures, Tallies, gains, values
+from hybridcap_utils.experiments.common import Tallies, gains, values
+from hybridcap_utils.experiments.figures import Figures
 from hybridcap_utils.experiments.relevance import BEAMS, claimed_metrics, training_of
 from hybridcap_utils.experiments.stated.system import stated_system
 from hybridcap_utils.experiments.trials import Trial, seeds_of
@@ -33,7 +34,8 @@ def profiles_system(run: Run, weight: float, seed: int) -> Neural:
 def measure(run: Run, system: Neural) -> Measured:
     """Train an attention model, and score it."""
     trial = Trial(run, {})
-    training, beams = training_of(trial, system), {}
+    training = training_of(trial, system)
+    beams = {}
     for size in BEAMS if system.model.relevance_weight else ():
         searching = replace(system, search=replace(system.search, beam_size=size))
         captions = trial.captions(searching, "validation")

@@ -5,7 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from hybridcap_utils.course.pipeline import Run
-from hybridcap_utils.experiments.common import Figures, gains, judge, values
+from hybridcap_utils.experiments.common import gains, judge, values
+from hybridcap_utils.experiments.figures import Figures
 from hybridcap_utils.metrics import interval, score, tallies
 from hybridcap_utils.metrics.content import caption_statistics
 from hybridcap_utils.selection import cross_validate, merits
@@ -27,7 +28,8 @@ def better_scores(run: Run) -> Figures:
 
 def eyes(run: Run) -> Figures:
     """kNN and attention through each encoder, on validation photos."""
-    references, figures = run.corpus.validation.captions, {}
+    references = run.corpus.validation.captions
+    figures = {}
     for system in ("knn", "attention"):
         old, new = (
             tallies(run.captions(s, "validation"), references) for s in (system, f"better-{system}")
@@ -42,7 +44,8 @@ def pooling(run: Run) -> Figures:
 
     pools = run.pools("validation")
     worth = merits(pools, run.corpus.validation.captions, run.cider(), run.profile.pool.bleu_weight)
-    alone, others = np.eye(len(CLUES)), ["regression" not in clue for clue in CLUES]
+    alone = np.eye(len(CLUES))
+    others = ["regression" not in clue for clue in CLUES]
     without = [pool._replace(clues=pool.clues[:, others]) for pool in pools]
 
     def by(weights: np.ndarray) -> list[str]:

@@ -1,13 +1,14 @@
 """What several experiments do: score captions, compare them, and sweep a setting."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TypeVar
 
 from hybridcap_utils.course.pipeline import Run
+from hybridcap_utils.experiments.figures import Figures
 from hybridcap_utils.metrics import Interval, Tally, interval, meteor, meteor_missing, tallies
 
-Figures = dict[str, Any]
 Tallies = Mapping[str, Tally]
+Setting = TypeVar("Setting")
 
 
 def every_metric(
@@ -37,7 +38,7 @@ def gains(
     return {m: by([t[m] for t in first], [t[m] for t in minus]) for m in first[0]}
 
 
-def sweep(tried: Mapping[Any, Tallies], favourite: object) -> Figures:
+def sweep(tried: Mapping[Setting, Tallies], favourite: Setting) -> Figures:
     """The scores at each value of a setting, and each one's BLEU-4 less that of the favourite."""
     base = tried[favourite]["bleu4"]
     return {

@@ -34,12 +34,14 @@ class Judged:
             space = cast(Retriever, run.captioner("retrieval")).space
             return space.photos(run.features("retrieval", split)[:]), space.texts(captions)
 
-        self.system, copies = system, with_seeds(system, seeds)
+        self.system = system
+        copies = with_seeds(system, seeds)
         self.seeds = len(copies)
         self.tallies: dict[str, list[Tally]] = {name: [] for name in metrics}
         possible = [name for name in metrics if name != "meteor" or not why_no_meteor(protocol)]
         for copy in copies if possible else []:
-            captions, references = run.captions(copy, split), run.corpus[split].captions
+            captions = run.captions(copy, split)
+            references = run.corpus[split].captions
             for name, tally in measure(captions, references, possible, protocol, embed).items():
                 self.tallies[name].append(tally)
 

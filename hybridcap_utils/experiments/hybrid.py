@@ -7,7 +7,8 @@ import numpy as np
 
 from hybridcap_utils.captioners.neighbours import ConsensusCaptioner, unit_vectors
 from hybridcap_utils.course.pipeline import Run
-from hybridcap_utils.experiments.common import Figures, gains, judge, sweep
+from hybridcap_utils.experiments.common import gains, judge, sweep
+from hybridcap_utils.experiments.figures import Figures
 from hybridcap_utils.experiments.trials import Trial
 from hybridcap_utils.metrics import Tally, interval, tallies
 from hybridcap_utils.metrics.content import repeated
@@ -39,7 +40,8 @@ def nic_beams(run: Run) -> Figures:
 
 def k_and_m(run: Run) -> Figures:
     """The consensus with other values of k, and of |M|, on validation photos."""
-    k, m = run.profile.knn.k, run.profile.knn.m
+    k = run.profile.knn.k
+    m = run.profile.knn.m
     return {
         "k": sweep(_tried(run, "knn.k", {1, 3, 10, 30, 90, k}), k),
         "m": sweep(_tried(run, "knn.m", {1, 5, 20, 50, 100, m}), m),
@@ -78,7 +80,8 @@ def selector(run: Run) -> Figures:
     def held_out(judged: Contest) -> list[Tally]:
         return [judged.tally(borrow) for borrow in judged.cross_validate(VARIANTS[best])]
 
-    whole, names = held_out(contest), enumerate(FEATURE_NAMES)
+    whole = held_out(contest)
+    names = enumerate(FEATURE_NAMES)
     return {
         "variants": contest.compare_variants(),
         "best": best,
@@ -94,9 +97,11 @@ def contest_on_test(run: Run, neural: str) -> Contest:
 
 def tables_2_and_3(run: Run) -> Figures:
     """Each system's gain over NIC on test photos, and how often the selector chooses well."""
-    nic, test = judge(run, "nic", "test", PROTOCOL), contest_on_test(run, "nic")
+    nic = judge(run, "nic", "test", PROTOCOL)
+    test = contest_on_test(run, "nic")
     others = {s: judge(run, s, "test", PROTOCOL) for s in ("knn", "hybrid-printed", "hybrid")}
-    margins, borrow = test.margins("sentence"), run.selector().probability(test.features) > 0.5
+    margins = test.margins("sentence")
+    borrow = run.selector().probability(test.features) > 0.5
     return {
         "over nic": {system: gains([metrics], [nic]) for system, metrics in others.items()},
         "right choices": interval(share(np.where(borrow, margins > 0, margins < 0), margins != 0)),

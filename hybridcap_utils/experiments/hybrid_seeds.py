@@ -3,7 +3,8 @@
 import numpy as np
 
 from hybridcap_utils.course.pipeline import Run
-from hybridcap_utils.experiments.common import Figures, Tallies, gains, judge, values
+from hybridcap_utils.experiments.common import Tallies, gains, judge, values
+from hybridcap_utils.experiments.figures import Figures
 from hybridcap_utils.experiments.hybrid import (
     PROTOCOL,
     beams_tried,
@@ -38,15 +39,18 @@ def _one_seed(trial: Trial) -> Figures:
     """Everything is fitted on validation photos before any test photo is captioned."""
     from hybridcap_utils.captioners.training import has_stalled
 
-    fitting, history = trial.contest(), trial.history("nic")
+    fitting = trial.contest()
+    history = trial.history("nic")
     variant = fitting.best_variant()
     selectors = {
         "as printed": fitting.fit(VARIANTS["as printed"]),
         "authors' code": fit_like_authors(fitting.features, fitting.margins("sentence")),
         "ours": fitting.fit(VARIANTS[variant]),
     }
-    test, references = contest_on_test(trial, "nic"), trial.corpus.test.captions
-    nic, knn = trial.captions("nic", "test"), trial.captions("knn", "test")
+    test = contest_on_test(trial, "nic")
+    references = trial.corpus.test.captions
+    nic = trial.captions("nic", "test")
+    knn = trial.captions("knn", "test")
     took_knn = {name: one.probability(test.features) > 0.5 for name, one in selectors.items()}
     judged = {system: judge(trial, system, "test", PROTOCOL) for system in ("knn", "nic")}
     for name, choices in took_knn.items():
@@ -75,7 +79,8 @@ def tables_1_and_2(run: Run) -> Figures:
     def each(part: str, name: object) -> list[Tallies]:
         return [seed[part][name] for seed in seeds]
 
-    systems, beams = seeds[0]["test"], seeds[0]["beams"]
+    systems = seeds[0]["test"]
+    beams = seeds[0]["beams"]
     return {
         **{part: [seed[part] for seed in seeds] for part in ("training", "variant", "takes knn")},
         "scores": {name: list(map(values, each("test", name))) for name in systems},

@@ -9,7 +9,8 @@ from scipy.stats import bootstrap, kendalltau
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.data.judgments import judged_captions
 from hybridcap_utils.data.text import tokenize
-from hybridcap_utils.experiments.common import Figures, every_metric, gains, judge, values
+from hybridcap_utils.experiments.common import every_metric, gains, judge, values
+from hybridcap_utils.experiments.figures import Figures
 from hybridcap_utils.metrics import (
     Interval,
     interval,
@@ -49,17 +50,21 @@ def curves(run: Run) -> Figures:
 
 def control_captions(run: Run) -> dict[str, list[str]]:
     """Test captions from rules that deserve no credit, beside the systems that they test."""
-    validation, test = run.corpus.validation.captions, run.corpus.test.captions
+    validation = run.corpus.validation.captions
+    test = run.corpus.test.captions
     common = [text for text, _ in Counter(run.captions("knn", "validation")).most_common(20)]
     constant = max(common, key=lambda text: score([text] * len(validation), validation)["bleu4"])
-    nic, knn = run.captions("nic", "test"), run.captions("knn", "test")
+    nic = run.captions("nic", "test")
+    knn = run.captions("knn", "test")
     random = np.random.default_rng(run.profile.seed)
 
     def pick(borrow: np.ndarray) -> list[str]:
         return np.where(borrow, knn, nic).tolist()
 
-    nic_bleu, knn_bleu = (sentence_bleu(*protocol_tokens(side, test)) for side in (nic, knn))
-    nic_words, knn_words = (np.array([len(text.split()) for text in side]) for side in (nic, knn))
+    nic_bleu = sentence_bleu(*protocol_tokens(nic, test))
+    knn_bleu = sentence_bleu(*protocol_tokens(knn, test))
+    nic_words = np.array([len(text.split()) for text in nic])
+    knn_words = np.array([len(text.split()) for text in knn])
     return {
         "a constant caption": [constant] * len(test),
         "nic, photos shuffled": random.permutation(nic).tolist(),
@@ -74,7 +79,8 @@ def control_captions(run: Run) -> dict[str, list[str]]:
 
 def controls(run: Run) -> Figures:
     """Those captions' scores."""
-    references, rules = run.corpus.test.captions, control_captions(run)
+    references = run.corpus.test.captions
+    rules = control_captions(run)
     judged = {name: tallies(captions, references) for name, captions in rules.items()}
     shown = ("bleu1", "bleu4", "cider")
     return {metric: {name: interval(judged[name][metric]) for name in rules} for metric in shown}
@@ -89,7 +95,8 @@ def _hold_out(references: Sequence[list[str]], place: int) -> tuple[list[str], l
 def people(run: Run) -> Figures:
     """Each reference in turn against the others, and each system against those same others."""
     references = run.corpus.test.captions
-    if (fewest := min(map(len, references))) < 2:
+    fewest = min(map(len, references))
+    if fewest < 2:
         return {}
     systems = {system: run.captions(system, "test") for system in BESIDE_PEOPLE}
     turns: dict[str, list[dict[str, float]]] = {name: [] for name in (*systems, "people")}
@@ -104,7 +111,8 @@ def people(run: Run) -> Figures:
 
 def experts(run: Run) -> Figures:
     """Kendall's tau-c between each metric of a single caption and each expert's grade for it."""
-    if len(judged := judged_captions(run.corpus)) < 2:
+    judged = judged_captions(run.corpus)
+    if len(judged) < 2:
         return {}
     captions, references, grades = zip(*judged, strict=True)
     singly = {m: t.formula(t.counts) for m, t in every_metric(captions, references).items()}

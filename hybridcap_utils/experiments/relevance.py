@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import cast
 
 from hybridcap_utils.course.pipeline import Run
-from hybridcap_utils.experiments.common import Figures, every_metric, gains, judge, sweep, values
+from hybridcap_utils.experiments.common import every_metric, gains, judge, sweep, values
+from hybridcap_utils.experiments.figures import Figures
 from hybridcap_utils.experiments.trials import Study, Trial, seeds_of
 from hybridcap_utils.metrics import Tally
 from hybridcap_utils.metrics.content import content_tallies, repeated
@@ -35,7 +36,8 @@ def training_of(trial: Trial, system: str | Neural = "attention") -> Figures:
     """How long a system trained, whether it had stopped improving, and its validation curves."""
     from hybridcap_utils.captioners.training import has_stalled
 
-    history, system = trial.history(system), cast(Neural, trial.system(system))
+    history = trial.history(system)
+    system = cast(Neural, trial.system(system))
     return {
         "finished": has_stalled(history, system.training),
         "processor_seconds": sum(epoch["processor_seconds"] for epoch in history),
@@ -58,7 +60,9 @@ def claimed_metrics(
 
 def forms(run: Run) -> Figures:
     """No relevance term, the printed one and the mended one: several seeds of each, on test."""
-    weight, seeds, references = run.profile.joint_weight, seeds_of(run), run.corpus.test.captions
+    weight = run.profile.joint_weight
+    seeds = seeds_of(run)
+    references = run.corpus.test.captions
     losses = {
         "none": (0.0, "printed"),
         "printed": (weight, "printed"),

@@ -4,9 +4,10 @@ import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from hybridcap_utils.course.pipeline import Run
+from hybridcap_utils.experiments.figures import Figures
 from hybridcap_utils.plumbing.errors import HybridcapError, unknown
 from hybridcap_utils.plumbing.files import read_text
 from hybridcap_utils.systems import System
@@ -39,11 +40,11 @@ PAPERS: dict[str, dict[str, dict[str, float]]] = {
 }
 
 
-def reference(name: str) -> dict[str, Any]:
+def reference(name: str) -> Figures:
     """The figures of one experiment in our reference run. The results page lists them."""
     from hybridcap_utils.metrics import Interval
 
-    def restore(entry: dict[str, Any]) -> object:
+    def restore(entry: Figures) -> object:
         return Interval(**entry) if tuple(entry) == Interval._fields else entry
 
     entries = json.loads(read_text(REFERENCE_FILE), object_hook=restore)
@@ -58,7 +59,7 @@ def reference_scores(protocol: str) -> dict[str, dict[str, float]]:
     return {system: scores for entry in entries for system, scores in entry.items()}
 
 
-def experiment(run: Run, name: str, here: bool = True) -> dict[str, Any]:
+def experiment(run: Run, name: str, here: bool = True) -> Figures:
     """An experiment's figures, measured `here` on this run or else taken from the reference run.
 
     The reference run also stands in where the data lacks what the experiment needs. Either way,
@@ -67,16 +68,18 @@ def experiment(run: Run, name: str, here: bool = True) -> dict[str, Any]:
     from hybridcap_utils.experiments.catalogue import EXPERIMENTS
     from hybridcap_utils.plots import say
 
-    recorded, why = reference(name), "Set LONG_RUNS = True to measure them on your own run."
+    recorded = reference(name)
+    why = "Set LONG_RUNS = True to measure them on your own run."
     if here:
-        if figures := EXPERIMENTS[name](run):
+        figures = EXPERIMENTS[name](run)
+        if figures:
             return figures
         why = "This run's data lacks what is needed to measure them."
     say(f"These figures are from our reference run on Flickr8k. {why}", note=True)
     return recorded
 
 
-def both_runs(run: Run, name: str) -> dict[str, dict[str, Any]]:
+def both_runs(run: Run, name: str) -> dict[str, Figures]:
     """An experiment's figures in "this run", if its data allows, and in "our reference run"."""
     figures = {"this run": experiment(run, name), "our reference run": reference(name)}
     if figures["this run"] == figures["our reference run"]:  # it stood in, and the reader was told
@@ -110,7 +113,8 @@ def report(
     from hybridcap_utils.metrics.scores import METRICS, UNLIKE_PUBLISHED, metric_names
     from hybridcap_utils.plots import say
 
-    chosen, names = [run.system(system) for system in systems], metric_names(metrics)
+    chosen = [run.system(system) for system in systems]
+    names = metric_names(metrics)
     if against is None and any(system not in run.systems.values() for system in chosen):
         against = chosen[0]
     everyone = list(chosen)
@@ -122,7 +126,9 @@ def report(
     rival = judged[run.system(against).name] if against else None
     intervals = intervals or rival is not None or seeds is not None
 
-    rows, recorded, printed = {}, reference_scores(protocol), PAPERS[protocol]
+    rows = {}
+    recorded = reference_scores(protocol)
+    printed = PAPERS[protocol]
     for system in chosen:
         ours = system.name if system in run.systems.values() else ""
         for metric in names:

@@ -2,19 +2,22 @@
 
 import time
 from collections.abc import Container
-from typing import Any
+from typing import cast
 
 import numpy as np
 from scipy.stats import kendalltau
 
+from hybridcap_utils.captioners.beam import NeuralCaptioner
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.data.judgments import judged_pairs
 from hybridcap_utils.data.text import tokenize
-from hybridcap_utils.experiments.common import Figures, gains, judge, values
+from hybridcap_utils.experiments.common import gains, judge, values
+from hybridcap_utils.experiments.figures import Figures
 from hybridcap_utils.experiments.judging import tau_difference
 from hybridcap_utils.experiments.trials import Trial
 from hybridcap_utils.metrics import caption_statistics, clip, hallucination, score, tallies
 from hybridcap_utils.selection import cross_validate, merits
+from hybridcap_utils.systems.retrieval import Retriever
 
 TIMED_PHOTOS = 100
 LONGER = 4  # the longer run of the language model has this many times the epochs
@@ -23,7 +26,7 @@ SIGLIP_SYSTEMS = ("retrieval", "siglip-knn", "siglip-transformer", "vlm", "final
 
 def costs(run: Run, system: str) -> dict[str, float]:
     """A neural system's size, and its processor time on this machine."""
-    captioner: Any = run.captioner(system)
+    captioner = cast(NeuralCaptioner, run.captioner(system))
     features = run.features(system, "validation")[:TIMED_PHOTOS]
     captioner.caption(features)  # the first call also builds the graph
     started = time.process_time()
@@ -37,7 +40,8 @@ def costs(run: Run, system: str) -> dict[str, float]:
 
 def against_lstm(run: Run) -> Figures:
     """Both decoders on the same features: their costs, curves and validation scores."""
-    systems, references = ("better-attention", "transformer"), run.corpus.validation.captions
+    systems = ("better-attention", "transformer")
+    references = run.corpus.validation.captions
     lstm, ours = (tallies(run.captions(s, "validation"), references) for s in systems)
     return {
         "costs": {system: costs(run, system) for system in systems},
@@ -57,12 +61,14 @@ def clipscore(run: Run) -> Figures:
 
     "clipped" is CLIPScore with its negative values raised to 0, as its paper has it for CLIP.
     """
-    if len(pairs := judged_pairs(run.corpus)) < 2:
+    pairs = judged_pairs(run.corpus)
+    if len(pairs) < 2:
         return {}
     rows, captions, graded = zip(*pairs, strict=True)
-    photos, grades = np.array(rows), np.array(graded)
-    retriever: Any = run.captioner("retrieval")
-    seen = retriever.space.photos(run.features("retrieval", "test"))[photos]
+    photos = np.array(rows)
+    grades = np.array(graded)
+    retriever = cast(Retriever, run.captioner("retrieval"))
+    seen = retriever.space.photos(run.features("retrieval", "test")[:])[photos]
     both = (
         clip.clipscore(seen, retriever.space.texts(captions)),
         tallies(captions, [run.corpus.test.captions[photo] for photo in photos])["cider"],
@@ -97,10 +103,12 @@ def beside_the_scores(captions: list[str], references: list[list[str]]) -> dict[
 def longer_vlm(run: Run) -> Figures:
     """The language model as the profile trains it, and for longer, on validation photos."""
     longer = Trial(run, {"vlm.training.epochs": LONGER * run.profile.vlm.training.epochs})
-    known, references = run.vocabulary("siglip-transformer").ids, run.corpus.validation.captions
+    known = run.vocabulary("siglip-transformer").ids
+    references = run.corpus.validation.captions
     figures: Figures = {}
     for name, trial in {"usual": run, "longer": longer}.items():
-        captions, history = trial.captions("vlm", "validation"), trial.history("vlm")
+        captions = trial.captions("vlm", "validation")
+        history = trial.history("vlm")
         figures[name] = score(captions, references) | beside_the_scores(captions, references)
         figures[name] |= {
             "captions read": run.profile.vlm.model.captions * len(history),
@@ -117,7 +125,8 @@ def unknown_words(captions: list[str], known: Container[str]) -> list[str]:
 
 def final_parts(run: Run) -> Figures:
     """The members of `final` and its cross-validated ranker, on validation photos."""
-    final, references = run.system("final"), run.corpus.validation.captions
+    final = run.system("final")
+    references = run.corpus.validation.captions
     pools = run.pools("validation", final)
     worth = merits(pools, references, run.cider(), run.profile.pool.bleu_weight)
     written = {part.name: run.captions(part, "validation") for part in final.parts}

@@ -44,7 +44,8 @@ class Study(Trial):
 
     def __init__(self, run: Run, settings: Mapping[str, object]) -> None:
         super().__init__(run, settings)
-        plan, seed = vars(self.profile.study), self.profile.seed
+        plan = vars(self.profile.study)
+        seed = self.profile.seed
         study = Narrowed("study", neural.attention, features="grids", seed=seed, **plan)
         self.systems["attention"] = study
 
@@ -80,7 +81,8 @@ class Narrowed(Neural):
         """The same photos, with each component of each region scaled to a variance of 1."""
         if not self.components:
             return photos
-        grids, saved = photos.features(self), dict(np.load(folder / "components.npz"))
+        grids = photos.features(self)
+        saved = dict(np.load(folder / "components.npz"))
         shape = (*grids.shape[:2], saved["axes"].shape[1])
         with TemporaryFile(dir=folder) as file:  # the mapping outlives the file's name
             narrow = np.memmap(file, np.float16, "w+", shape=shape)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
+from hybridcap_utils.experiments.figures import Figures
 from hybridcap_utils.experiments.results import reference
 from hybridcap_utils.metrics import Interval
 from hybridcap_utils.plumbing.errors import unknown
@@ -106,9 +107,11 @@ def _beside(rows: list[Finding], with_resnet: list[Finding]) -> list[Finding]:
     return [row._replace(with_resnet=other.measured) for row, other in pairs]
 
 
-def _hybrid_rows(found: dict[str, Any]) -> list[Finding]:
+def _hybrid_rows(found: Figures) -> list[Finding]:
     doubt = objection(len(found["training"]), (one["finished"] for one in found["training"]))
-    beams, over_nic, right = found["over beam 3"], found["over nic"], found["right choices"]
+    beams = found["over beam 3"]
+    over_nic = found["over nic"]
+    right = found["right choices"]
     printed, authors, ours = (over_nic[name] for name in ("as printed", "authors' code", "ours"))
     outside = found["out of range"]
     return [
@@ -161,7 +164,7 @@ def hybrid_claims() -> list[Finding]:
     return [*_beside(_hybrid_rows(reference("paper-hybrid")), _hybrid_rows(with_resnet)), future]
 
 
-def _objection_to(found: dict[str, Any], full_size: bool = False) -> str:
+def _objection_to(found: Figures, full_size: bool = False) -> str:
     """The objection to an experiment's models. Each has one training, or a list with one a seed."""
     models = [each if isinstance(each, list) else [each] for each in found["training"].values()]
     finished = [one["finished"] for seeds in models for one in seeds]
@@ -180,18 +183,21 @@ def _relevance_rows(gains: dict[str, Interval], doubt: str) -> list[Finding]:
     ]
 
 
-def _rows_with_beams(found: dict[str, Any], doubt: str) -> list[Finding]:
+def _rows_with_beams(found: Figures, doubt: str) -> list[Finding]:
     beam = best_of("The best beam is 2", found["over beam 2"], "2", doubt)
     return [*_relevance_rows(found["over none"], doubt), beam]
 
 
 def relevance_claims() -> list[Finding]:
     """The relevance and coherence paper's claims, under the standard protocol."""
-    stated, narrower = reference("stated-size"), reference("paper-attention")
-    forms, lambdas = reference("relevance-forms"), reference("lambdas")
+    stated = reference("stated-size")
+    narrower = reference("paper-attention")
+    forms = reference("relevance-forms")
+    lambdas = reference("lambdas")
     slow = reference("paper-optimiser")
     of_forms, of_lambdas, of_slow = map(_objection_to, (forms, lambdas, slow))
-    printed, mended = forms["over none"]["printed"], forms["over none"]["mended"]
+    printed = forms["over none"]["printed"]
+    mended = forms["over none"]["mended"]
     weights = lambdas["gain"]
     elsewhere = [
         ("On Flickr30k it raises BLEU-4 and METEOR", "+3.3 and +1.9", "flickr30k"),

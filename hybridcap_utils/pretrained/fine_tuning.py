@@ -26,7 +26,8 @@ class FineTuned(Neural):
 
     def vocabulary(self, train: Split) -> Vocabulary:
         """The old words in their old places, and then the new ones."""
-        old, own = Vocabulary(shipped.description()["words"].split()), super().vocabulary(train)
+        old = Vocabulary(shipped.description()["words"].split())
+        own = super().vocabulary(train)
         new = [word for word in own.words if word not in old.ids]
         return Vocabulary([*old.words[len(MARKERS) :], *new])
 

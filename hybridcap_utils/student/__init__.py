@@ -62,7 +62,8 @@ def prepare(
         _mount_drive()
     if materials:
         folder = unpack(Path(materials).expanduser())
-        data, work = folder / "data", folder / "work"
+        data = folder / "data"
+        work = folder / "work"
         print("The photos, features and models are ready.")
         if read_json(folder / "materials.json").get("network") is False:
             print("Nothing needs a network.")

@@ -50,7 +50,8 @@ MINUTES = {
 
 def forecast(chapter: str, profile: Profile, data: Path | str | None, work: Path) -> str:
     """A few lines on the work that a chapter needs and the workspace lacks."""
-    lines, run = [f"Slow results are kept in {work}."], None
+    lines = [f"Slow results are kept in {work}."]
+    run = None
     if profile.source == "flickr8k" and not data and not (home() / "flickr8k").exists():
         lines += ["Flickr8k has to be downloaded first: 1.1 GB."]
     else:
@@ -72,7 +73,9 @@ def forecast(chapter: str, profile: Profile, data: Path | str | None, work: Path
 
 def _missing(chapter: str, profile: Profile, run: Run | None) -> dict[str, str]:
     """A title for each slow step that is not done. Without a run, none is known to be."""
-    systems, missing, keys = systems_of(profile), {}, set()
+    systems = systems_of(profile)
+    missing = {}
+    keys = set()
     lab = LAB_FEATURES.get(chapter[:4])
     names = [lab] if lab else NEEDS.get(chapter[:2], " ".join(systems)).split()
     for system in (member for name in names for member in systems[name].family):

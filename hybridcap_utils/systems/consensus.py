@@ -36,7 +36,8 @@ class Consensus(System):
         """A `ConsensusCaptioner`."""
         from hybridcap_utils.captioners.neighbours import ConsensusCaptioner
 
-        vectors, captions = np.load(folder / "vectors.npy"), read_json(folder / "captions.json")
+        vectors = np.load(folder / "vectors.npy")
+        captions = read_json(folder / "captions.json")
         settings = self.consensus
         return ConsensusCaptioner(vectors, captions, settings.k, settings.m, settings.centre)
 

@@ -47,7 +47,8 @@ class Panel(System):
         from hybridcap_utils.metrics.cider import Cider
         from hybridcap_utils.selection.ranking import fit_ranker, merits
 
-        pools, cider = validation.pools(self), Cider(train.split.words)
+        pools = validation.pools(self)
+        cider = Cider(train.split.words)
         worth = merits(pools, validation.split.captions, cider, self.pool.bleu_weight)
         write_json(folder / LEARNED, {"weights": fit_ranker(pools, worth).tolist()})
 

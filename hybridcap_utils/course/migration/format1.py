@@ -160,9 +160,11 @@ def _results(run: OpenRun, system: System) -> Iterator[tuple[str, ResultKey]]:
     if "item" in recipe:
         yield f"items/{recipe['item']}", run.key(system)
     if isinstance(system, Reranked):
-        product, code = "pools", POOLS
+        product = "pools"
+        code = POOLS
     else:
-        product, code = "candidates", NEIGHBOURS if isinstance(system, Consensus) else BEAM
+        product = "candidates"
+        code = NEIGHBOURS if isinstance(system, Consensus) else BEAM
     for split in SPLITS:
         old = fingerprint([recipe, _data(run, system, split), code])
         yield f"items/{product}-{old}", run.key(system, product, split)
