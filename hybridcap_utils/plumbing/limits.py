@@ -1,8 +1,9 @@
 """The values that a setting may take. Each field of a settings class says so in its type."""
 
-import math
 from dataclasses import fields, is_dataclass
-from typing import Annotated, Any, NamedTuple, get_args, get_origin
+from typing import Annotated, NamedTuple, get_args, get_origin
+
+import numpy as np
 
 from hybridcap_utils.plumbing.errors import HybridcapError, unknown
 
@@ -10,8 +11,9 @@ from hybridcap_utils.plumbing.errors import HybridcapError, unknown
 class Limits(NamedTuple):
     """The range of a number."""
 
-    at_least: float
-    below: float = math.inf
+    at_least: int | None = None
+    below: int | None = None
+    at_most: int | None = None
 
 
 class OneOf(NamedTuple):
@@ -24,36 +26,67 @@ Count = Annotated[int, Limits(1)]
 CountOrZero = Annotated[int, Limits(0)]
 NonNegative = Annotated[float, Limits(0)]
 Share = Annotated[float, Limits(0, below=1)]
+Probability = Annotated[float, Limits(0, at_most=1)]
 
 
-def parse_value(name: str, text: str, kind: Any) -> object:
+def parse_value(name: str, text: str, kind: object) -> object:
     """Read text as a value of one of those types, or of a plain one, which has no limits."""
-    kind, limits = get_args(kind)[:2] if get_origin(kind) is Annotated else (kind, None)
-    if kind is bool or isinstance(limits, OneOf):
-        choices, choice = limits.choices if limits else ["true", "false"], text.strip().lower()
-        if choice not in choices:
-            raise unknown(f"value of {name}", text, choices)
-        return choice == "true" if kind is bool else choice
-    if kind not in (int, float):
-        return text
-    try:
-        number = kind(text)
-    except ValueError:
-        number = math.nan
-    at_least, below = limits or Limits(-math.inf)
-    if not at_least <= number < below:
-        wanted = "a whole number" if kind is int else "a number"
-        wanted += f" of at least {at_least}" if limits else ""
-        wanted += f" and below {below:,}" if below < math.inf else ""
-        raise HybridcapError(f"{name} must be {wanted}, not {text!r}.")
-    return number
+    kind, limits = _taken_apart(kind)
+    word = text.strip().lower()
+    if kind is bool:
+        return _choice(name, word, ["true", "false"]) == "true"
+    if isinstance(limits, OneOf):
+        return _choice(name, word, limits.choices)
+    if kind in (int, float):
+        return _number(name, text, kind is int, limits or Limits(), strict=False)
+    return text
 
 
-def check_limits(settings: Any) -> None:
-    """Refuse settings with a value outside its limits, at any depth."""
+def check_limits(settings: object) -> None:
+    """Refuse a dataclass of settings with a value outside its limits, at any depth."""
+    if not is_dataclass(settings) or isinstance(settings, type):
+        return
     for field in fields(settings):
         value = getattr(settings, field.name)
-        if is_dataclass(value) and not isinstance(value, type):
+        if isinstance(value, np.generic):
+            value = value.item()
+        kind, limits = _taken_apart(field.type)
+        if isinstance(limits, OneOf):
+            _choice(field.name, str(value), limits.choices)
+        elif isinstance(limits, Limits):
+            _number(field.name, value, kind is int, limits, strict=True)
+        else:
             check_limits(value)
-        elif get_origin(field.type) is Annotated:
-            parse_value(field.name, str(value), field.type)
+
+
+def _taken_apart(kind: object) -> tuple[object, Limits | OneOf | None]:
+    if get_origin(kind) is not Annotated:
+        return kind, None
+    plain, limits, *_ = get_args(kind)
+    return plain, limits
+
+
+def _choice(name: str, word: str, choices: list[str]) -> str:
+    if word not in choices:
+        raise unknown(f"value of {name}", word, choices)
+    return word
+
+
+def _number(name: str, given: object, whole: bool, limits: Limits, strict: bool) -> float:
+    """Unless it is `strict`, text is read as a number."""
+    # Pydantic's validators, without the rest of it, which takes five times as long to import.
+    from pydantic_core import SchemaValidator, ValidationError, core_schema
+
+    least, below, most = limits
+    whole_number = core_schema.int_schema(ge=least, lt=below, le=most)
+    number = core_schema.float_schema(ge=least, lt=below, le=most, allow_inf_nan=False)
+    try:
+        validator = SchemaValidator(whole_number if whole else number)
+        return validator.validate_python(given, strict=strict)
+    except ValidationError:
+        wanted = "a whole number" if whole else "a number"
+        phrases = [" of at least", " and below", " and at most"]
+        for phrase, limit in zip(phrases, limits, strict=True):
+            if limit is not None:
+                wanted += f"{phrase} {limit:,}"
+        raise HybridcapError(f"{name} must be {wanted}, not {given!r}.") from None
