@@ -61,6 +61,7 @@ expected: $(TOOLS)  # renews the gate's expected scores, for one PROFILE or both
 lint: $(TOOLS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
 
 lint-js:  # the site's scripts; this alone needs Node.js

@@ -18,8 +18,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import FancyBboxPatch
 from matplotlib.ticker import MaxNLocator
 
+from hybridcap_utils.data.lighting import lit
 from hybridcap_utils.data.photos import load_pixels, open_photo
-from hybridcap_utils.pretrained.explaining import lit
 
 __all__ = [
     "COLOURS",

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
+from hybridcap_utils.data.lighting import lit
 from hybridcap_utils.data.photos import load_pixels
 from hybridcap_utils.plumbing.errors import HybridcapError
 from hybridcap_utils.plumbing.files import replacing
@@ -17,14 +18,6 @@ COLUMNS = 6
 SIZE = 224
 LINE = 80  # characters of a caption
 SOFTWARE = "hybridcap caption --explain"
-
-
-def lit(pixels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Dim a square photo, except where its regions' weights are large. The largest is fully lit."""
-    side = round(len(weights) ** 0.5)
-    coarse = Image.fromarray((weights / weights.max()).reshape(side, side).astype(np.float32))
-    light = np.asarray(coarse.resize(pixels.shape[:2], Image.Resampling.BICUBIC)).clip(0, 1)
-    return pixels / 255 * (0.15 + 0.85 * light[..., None])
 
 
 def check_target(target: Path, photos: Sequence[Path]) -> None:

@@ -57,15 +57,9 @@ def test_every_key_opens_with_the_stamp_that_its_handout_has(release):
     assert {f"{key.name}-{key.version}" for key in kept_keys()} == files
 
 
-def case(release, name):
-    """The two whose exercises need a name that moved are always tried, and the rest weekly."""
-    always = (release, name[:2]) in [("format-1", "10"), ("format-2", "12")]
-    return pytest.param(release, name, marks=[] if always else [pytest.mark.weekly])
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("release", "name"), [case(each, name) for each in sorted(ARCHIVES) for name in graded(each)]
+    ("release", "name"), [(each, name) for each in sorted(ARCHIVES) for name in graded(each)]
 )
 def test_a_keys_own_solution_earns_every_point_and_is_not_taken_for_edited(
     release, name, has_sandbox
@@ -86,7 +80,7 @@ def test_a_keys_own_solution_earns_every_point_and_is_not_taken_for_edited(
     [
         (
             "    from hybridcap_utils.explaining import lit as glow  # the maps",
-            "    from hybridcap_utils.pretrained.explaining import lit as glow",
+            "    from hybridcap_utils.data.lighting import lit as glow",
         ),
         (
             "from hybridcap_utils.course import (\n    shipped,\n    start,\n)\nx = 1",

@@ -20,6 +20,7 @@ MODULES = {
 NAMES = {
     "course.pipeline.CAPTIONS_PER_COUNT": "systems.neural.CAPTIONS_PER_COUNT",
     "course.shipped": "pretrained.shipped",
+    "explaining.lit": "data.lighting.lit",
     "metrics.manners": "metrics.caption_statistics",
 }
 IMPORT = re.compile(
