@@ -27,11 +27,15 @@ def execute(
     The kernel's own messages go to `log`, and a failed notebook is left beside that file.
     """
     log.parent.mkdir(parents=True, exist_ok=True)
-    attempt, relay = log.with_suffix(".ipynb"), log.with_suffix(".progress")
+    attempt = log.with_suffix(".ipynb")
+    relay = log.with_suffix(".progress")
+    running: dict[str, nbformat.NotebookNode] = {}  # its "notebook" gains outputs as it goes
     logging.getLogger("papermill").setLevel(logging.ERROR)
     relay.write_bytes(b"")
     with log.open("wb") as messages, relaying(relay):
-        kernel = this_python({**(variables or {}), RELAY_VARIABLE: str(relay)}, messages)
+        variables = {**(variables or {}), RELAY_VARIABLE: str(relay)}
+        # papermill's own `cwd` would move this whole process, in which another notebook may run.
+        kernel = this_python(variables, messages, notebook.parent)
         try:
             executed = papermill.execute_notebook(
                 _literal(notebook),
@@ -40,13 +44,15 @@ def execute(
                 kernel_name="python3",
                 language="python",
                 kernel_manager_class=kernel,
-                cwd=notebook.parent,
+                request_save_on_cell_execute=False,  # twice a cell, which takes seconds in all
+                on_notebook_start=running.update,
                 progress_bar=False,
                 start_timeout=180,
             )
         except papermill.PapermillExecutionError as error:
             raise _failure(attempt, f"{error.ename}: {error.evalue}") from None
         except DeadKernelError:
+            nbformat.write(running["notebook"], attempt)
             what = f"Python was stopped, perhaps for lack of memory. Its last words are in {log}."
             raise _failure(attempt, what) from None
 

@@ -1,15 +1,17 @@
-"""Making a chapter's systems before it runs, in other processes, to save time or memory.
+"""Sharing a build's work among processes, to save time or memory.
 
-If such a process fails, the chapter that needs its work meets the same fault, and reports it.
+If one that makes a chapter's systems fails, the chapter meets the same fault, and reports it.
 """
 
 import multiprocessing
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from threading import Thread
 
+from hybridcap_tools.notebooks.book import number_of
 from hybridcap_tools.notebooks.kernel import using_threads
 from hybridcap_utils.plumbing.devices import cores, gpu_names
 from hybridcap_utils.plumbing.progress import RELAY_VARIABLE, announce, relaying
@@ -18,6 +20,51 @@ LATER_SYSTEMS = ("better-knn", "better-attention", "self-critical", "best")
 NEEDED_BY = ("09", "10")
 LARGE_SYSTEMS = {"14": ("vlm", "final")}  # trained in one kernel on Flickr8k, they pass 4 GB
 PROGRESS = ".progress"
+#: The book's chapters, each of which runs alone. One that a reader adds might need those before it.
+INDEPENDENT = {*(f"{number:02}" for number in range(15)), "lab1", "lab2", "lab3"}
+
+RunChapter = Callable[[Path, dict[str, str]], None]  # it is given variables for its kernel
+
+
+def run_chapters(
+    chapters: Sequence[Path], run: RunChapter, parameters: Mapping, logs: Path, are_small: bool
+) -> None:
+    """Run each chapter. If its data and models `are_small`, two fit in memory at once."""
+    is_whole_book = {number_of(chapter) for chapter in chapters} == INDEPENDENT
+    if are_small and is_whole_book and cores() > 1 and not gpu_names():
+        announce("Two chapters run at a time, one from each end of the book.")
+        _run_from_both_ends(chapters, run)
+        return
+    shares = working_ahead(chapters, parameters, logs / "ahead.log")
+    for chapter, variables in zip(chapters, shares, strict=False):
+        run(chapter, variables)
+
+
+def _run_from_both_ends(chapters: Sequence[Path], run: RunChapter) -> None:
+    """Neighbours need the same models, so one would wait for the other. Distant chapters seldom do.
+
+    After a failure, the other chapter finishes and no more start.
+    """
+    waiting = deque(chapters)
+    failures: list[Exception] = []
+
+    def work(take: Callable[[], Path], threads: int) -> None:
+        while not failures:
+            try:
+                chapter = take()
+            except IndexError:
+                return
+            try:
+                run(chapter, using_threads(threads))
+            except Exception as failure:
+                failures.append(failure)
+
+    backwards = Thread(target=work, args=(waiting.pop, cores() // 2), daemon=True)
+    backwards.start()
+    work(waiting.popleft, cores() - cores() // 2)
+    backwards.join()
+    if failures:
+        raise failures[0]
 
 
 def working_ahead(chapters: Sequence[Path], parameters: Mapping, log: Path) -> Iterator[dict]:

@@ -12,7 +12,7 @@ from shutil import which
 from typing import Any
 
 from hybridcap_tools.notebooks.book import find_book, find_chapters, number_of, parameters_of
-from hybridcap_tools.site.ahead import make_large_systems, working_ahead
+from hybridcap_tools.site.ahead import make_large_systems, run_chapters
 from hybridcap_utils.course.overrides import choose_profile, settings_of
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.course.sources import find_data
@@ -65,32 +65,38 @@ def build(
     from hybridcap_tools.site.site import build_sites
 
     shared = {"PROFILE": profile.name, "DATA": given, "WORK": str(work), "SETTINGS": settings}
+    are_small = profile.name == "quick" and not data and not settings
+    inputs = stamp_inputs(book, folder, run.corpus)
+    ran = []
+
+    def run_chapter(chapter: Path, variables: dict[str, str]) -> None:
+        announce(f"[{chapters.index(chapter) + 1}/{len(chapters)}] {chapter.name}")
+        started = time.monotonic()
+        log = pages / "logs" / f"{chapter.stem}.log"
+        parameters = {n: v for n, v in (shared | extras).items() if n in parameters_of(chapter)}
+        page = Page(chapter, work, parameters, inputs)
+        if wanted and page.reuse_outputs():
+            announce("      no code changed, so its outputs are kept. Build again to run it.")
+            return
+        ran.append(chapter)
+        if not are_small:
+            make_large_systems(chapter, shared, log.with_suffix(".ahead.log"))
+        try:
+            page.save(execute(chapter, page.path, parameters, log, variables))
+        except HybridcapError as error:
+            command = _join(["hybridcap", "build", "--work", str(work), number_of(chapter)])
+            raise HybridcapError(
+                f"Chapter {chapter.name} failed in {error}\nTo run it again: {command}"
+            ) from None
+        announce(f"      {number_of(chapter)} done in {time.monotonic() - started:.0f} s")
+
     with run.workspace.locked("pages"):
         record = {"format": FORMAT, "profile": profile.name, "data": given, "values": values}
         write_json(pages / "build.json", record | {"solutions": solutions})
         (pages / "logs").mkdir(exist_ok=True)
-        threads = working_ahead(chapters, shared, pages / "logs" / "ahead.log")
-        inputs, any_ran = stamp_inputs(book, folder, run.corpus), False
-        for place, chapter in enumerate(chapters, 1):
-            announce(f"[{place}/{len(chapters)}] {chapter.name}")
-            started, log = time.monotonic(), pages / "logs" / f"{chapter.stem}.log"
-            parameters = {n: v for n, v in (shared | extras).items() if n in parameters_of(chapter)}
-            variables, page = next(threads), Page(chapter, work, parameters, inputs)
-            if wanted and page.reuse_outputs():
-                announce("      no code changed, so its outputs are kept. Build again to run it.")
-                continue
-            any_ran = True
-            make_large_systems(chapter, shared, log.with_suffix(".ahead.log"))
-            try:
-                page.save(execute(chapter, page.path, parameters, log, variables))
-            except HybridcapError as error:
-                command = _join(["hybridcap", "build", "--work", str(work), number_of(chapter)])
-                raise HybridcapError(
-                    f"Chapter {chapter.name} failed in {error}\nTo run it again: {command}"
-                ) from None
-            announce(f"      done in {time.monotonic() - started:.0f} s")
+        run_chapters(chapters, run_chapter, shared, pages / "logs", are_small)
         announce("Building the site.")
-        site = build_sites(book, work, solutions is not False, fresh=any_ran)
+        site = build_sites(book, work, solutions is not False, fresh=bool(ran))
         write_results(run.corpus.test, run.systems, work)
     command = "hybridcap" if which("hybridcap") else str(Path(sys.executable).parent / "hybridcap")
     announce(f"To read it in a browser: {_join([command, 'serve', '--work', str(work)])}")

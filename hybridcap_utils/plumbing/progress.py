@@ -71,7 +71,7 @@ def relaying(path: Path) -> Iterator[None]:
 
     with path.open(encoding="utf-8", errors="replace", newline="") as file:
         file.seek(0, os.SEEK_END)
-        copier = Thread(target=copy, args=(file,))
+        copier = Thread(target=copy, args=(file,), daemon=True)
         copier.start()
         try:
             yield

@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -13,7 +14,8 @@ import psutil
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from hybridcap_tools.notebooks.book import find_chapters
+from hybridcap_tools.notebooks.book import INSTALLED, find_chapters
+from hybridcap_tools.site import ahead
 from hybridcap_tools.site.build import _sort_values, last_build
 from hybridcap_tools.site.site import build_site
 from hybridcap_utils import HybridcapError
@@ -326,3 +328,44 @@ def test_init_writes_the_sources_and_overwrites_nothing(hybridcap, tmp_path):
     again = hybridcap("init", tmp_path / "new")
     assert again.returncode == 1 and "already holds" in again.stderr
     assert (tmp_path / "new" / "_toc.yml").read_text() == "mine"
+
+
+@pytest.fixture
+def two_cores(monkeypatch):
+    monkeypatch.setenv("TF_NUM_INTRAOP_THREADS", "2")
+    monkeypatch.setattr(ahead, "gpu_names", list)
+    monkeypatch.setattr(ahead, "_make_each", lambda *job: None)
+
+
+def test_the_quick_book_runs_from_both_ends_with_a_thread_each(two_cores, tmp_path):
+    chapters, ran, both_begun = find_chapters(INSTALLED), [], threading.Barrier(2, timeout=20)
+
+    def run(chapter, variables):
+        if chapter in (chapters[0], chapters[-1]):
+            both_begun.wait()
+        ran.append((chapter, variables["OMP_NUM_THREADS"]))
+
+    ahead.run_chapters(chapters, run, {}, tmp_path, are_small=True)
+    assert sorted(ran) == [(chapter, "1") for chapter in chapters]
+
+
+@pytest.mark.parametrize(("added", "are_small"), [([], False), ([Path("16_mine.ipynb")], True)])
+def test_larger_models_and_added_chapters_run_in_order(two_cores, tmp_path, added, are_small):
+    chapters, ran = [*find_chapters(INSTALLED), *added], []
+    ahead.run_chapters(chapters, lambda chapter, _: ran.append(chapter), {}, tmp_path, are_small)
+    assert ran == chapters
+
+
+def test_a_failure_at_the_far_end_stops_the_build(two_cores, tmp_path):
+    chapters, ran, others = find_chapters(INSTALLED), [], set(threading.enumerate())
+
+    def run(chapter, variables):
+        if chapter == chapters[-1]:
+            raise HybridcapError("the last one failed")
+        for thread in set(threading.enumerate()) - others:
+            thread.join()
+        ran.append(chapter)
+
+    with pytest.raises(HybridcapError, match="the last one failed"):
+        ahead.run_chapters(chapters, run, {}, tmp_path, are_small=True)
+    assert ran in ([], chapters[:1])
