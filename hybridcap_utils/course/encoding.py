@@ -9,7 +9,7 @@ import numpy as np
 
 from hybridcap_utils.course.keys import ResultKey, key_of
 from hybridcap_utils.course.profiles import Profile
-from hybridcap_utils.course.workspace import FORMAT, Workspace, label_of, stored_key
+from hybridcap_utils.course.workspace import FORMAT, Workspace, label_of, read_if_whole, stored_key
 from hybridcap_utils.data.corpus import Split
 from hybridcap_utils.features.encoders import Design, Encoder
 from hybridcap_utils.features.store import MappedRows, extract, feature_file
@@ -134,11 +134,17 @@ class Encoding:
         folder = self.folder()
         kind = self.system.features
         with self.workspace.locked(folder.name):
-            label = {"format": FORMAT, "key": stored_key(folder) or self.key()}
-            sizes = {n: getattr(self.design, n) for n in ("side", "channels", "vector_size")}
-            write_json(label_of(folder), label | sizes)
+            self._label(folder)
             rows = extract(encoder, split, folder, kind, also)
         return rows[:].astype(np.float32) if kind == "vectors" else rows
+
+    def _label(self, folder: Path) -> None:
+        """Note the features' key, unless they came with one, and the sizes of their records."""
+        key = stored_key(folder) or self.key()
+        sizes = {name: getattr(self.design, name) for name in ("side", "channels", "vector_size")}
+        label = {"format": FORMAT, "key": list(key)} | sizes
+        if read_if_whole(label_of(folder)) != label:
+            write_json(label_of(folder), label)
 
 
 def _weights_of(encoder: Encoder) -> list[str]:

@@ -11,6 +11,7 @@ import sys
 import sysconfig
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 
 PACKAGE = "hybridcap_utils"
@@ -38,7 +39,15 @@ def is_library(module: str | None) -> bool:
         return False
     where = spec.origin or next(iter(spec.submodule_search_locations or []), "")
     pythons_own = where.startswith((sysconfig.get_path("stdlib"), "built-in", "frozen"))
-    return pythons_own or bool(re.search("(site|dist)-packages", where))
+    return pythons_own or bool(re.search("(site|dist)-packages", where)) or _is_recorded(where)
+
+
+def _is_recorded(path: str) -> bool:
+    """Whether an installer put this file here, as `pip install --target` does."""
+    file = Path(path)
+    top = file.parent.parent if file.name == "__init__.py" else file.parent
+    line = f"\n{file.relative_to(top).as_posix()},".encode()
+    return any(line in b"\n" + record.read_bytes() for record in top.glob("*.dist-info/RECORD"))
 
 
 @cache

@@ -12,6 +12,7 @@ from hybridcap_utils.captioners.settings import SearchSettings
 from hybridcap_utils.course import keyed_settings
 from hybridcap_utils.course.descriptions import describe, restore
 from hybridcap_utils.course.keys import key_of
+from hybridcap_utils.course.own_code import is_library
 from hybridcap_utils.experiments.trials import Narrowed, Trial
 from hybridcap_utils.features import Design
 from hybridcap_utils.plumbing.versions import VERSIONS
@@ -237,3 +238,13 @@ def test_an_edited_file_counts_once_it_is_imported_again(tmp_path, monkeypatch, 
     assert key_of(names["fit"]) == before
     importlib.reload(sys.modules["mine"])
     assert key_of(names["fit"]) != before
+
+
+def test_a_library_is_not_taken_for_the_readers_code_wherever_it_was_installed(
+    tmp_path, monkeypatch
+):
+    for name in ("installed_here/__init__.py", "written_here.py", "installed-1.dist-info/RECORD"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("installed_here/__init__.py,," if "RECORD" in name else "")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert is_library("installed_here.part") and not is_library("written_here")

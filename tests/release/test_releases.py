@@ -134,7 +134,7 @@ def test_its_handout_runs_from_its_materials_without_training(assignment, monkey
 
     shutil.unpack_archive(assignment / "handed-out" / "materials.zip", assignment / "packed")
     [used] = home().glob("materials/*/")
-    for slow in ("items/*/*.h5", "items/*/*.npy", "items/pools-*/*", "features/*/*.bin"):
+    for slow in ("items/*/*.h5", "items/*/*.npy", "items/*/pools.json", "features/*/*.bin"):
         packed, now = (
             {file.relative_to(folder): file.stat().st_size for file in folder.glob(f"work/{slow}")}
             for folder in (assignment / "packed", used)
