@@ -60,7 +60,7 @@ def _dinov2_small(pretrained: bool, pooled: bool = False) -> "keras.Model":
     tokens = backbone({"images": pixels})  # token 0 sums up the photo, and the rest are patches
     if not pooled:
         return keras.Model(pixels, tokens[:, 1:])
-    regions = keras.ops.average_pool(keras.ops.reshape(tokens[:, 1:], (-1, 16, 16, 384)), 2)
+    regions = keras.ops.average_pool(keras.ops.reshape(tokens[:, 1:], (-1, 16, 16, 384)), 2, 2)
     summary = keras.ops.tile(tokens[:, None, :1], (1, 8, 8, 1))
     return keras.Model(pixels, keras.ops.concatenate([regions, summary], axis=-1))
 
@@ -247,8 +247,8 @@ class Encoder:
 
         def make() -> bytes:
             network = getattr(self, part)
-            form = "8 bits" if quantised else "LiteRT"
-            announce(f"Converting the encoder to {form}. This is done once, in under a minute.")
+            if quantised:  # floats take only seconds
+                announce("Converting the encoder to 8 bits. This is done once, in under a minute.")
             if check_backend() == "tensorflow":
                 return convert_network(network, shape, quantised)
             unloaded = replace(self)
@@ -292,13 +292,16 @@ class Encoder:
     def _run_head(self) -> Function:
         return _on_arrays(self._head)
 
-    def encode(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
+    def encode(self, pixels: np.ndarray, vectors: bool = True) -> dict[str, np.ndarray]:
         """The "grids" [photos, regions, channels] and the "vectors" made from them, as float16.
 
-        `pixels` is [photos, size, size, 3], straight from `load_pixels`.
+        `pixels` is [photos, size, size, 3], straight from `load_pixels`. Without `vectors`, a
+        design's head is not loaded.
         """
         squares = self._squares(pixels)
         grids = squares.reshape(len(pixels), -1, self.design.channels).astype(np.float16)
+        if not vectors:
+            return {"grids": grids}
         return {"grids": grids, "vectors": np.asarray(self._run_head(squares), np.float16)}
 
     def _squares(self, pixels: np.ndarray) -> np.ndarray:

@@ -105,7 +105,7 @@ class PhotoEncoder(keras.Model):
         query = ops.broadcast_to(self.query, (ops.shape(tokens)[0], 1, WIDTH))
         embedding, _ = self.pool(query, self.pool.keys_and_values(tokens))
         embedding = embedding + self.narrow(self.widen(self.mlp_norm(embedding)))
-        regions = ops.average_pool(ops.reshape(tokens, (-1, SIDE, SIDE, WIDTH)), 2)
+        regions = ops.average_pool(ops.reshape(tokens, (-1, SIDE, SIDE, WIDTH)), 2, 2)
         everywhere = ops.tile(embedding[:, None], (1, SIDE // 2, SIDE // 2, 1))
         return ops.concatenate([regions, everywhere], axis=-1)
 

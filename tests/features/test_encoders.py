@@ -150,3 +150,15 @@ def test_interrupted_pretraining_ends_with_the_same_weights(monkeypatch):
     for first, second, before in zip(whole, again, untrained, strict=True):
         np.testing.assert_array_equal(first, second)
         assert not np.array_equal(first, before)  # the batch statistics too
+
+
+def test_dinov2s_regions_are_means_of_2_by_2_patches_and_then_its_summary(random, monkeypatch):
+    tokens = random.normal(size=(1, 257, 384)).astype(np.float32)
+
+    def backbone(inputs):
+        return ops.add(0 * inputs["images"][:, 0, :1, :1], tokens)
+
+    monkeypatch.setattr("hybridcap_utils.features.encoders.from_hub", lambda *_, **__: backbone)
+    [grid] = Encoder("dinov2-pooled").encode(np.zeros((1, 224, 224, 3), np.uint8))["grids"]
+    means = tokens[0, 1:].reshape(8, 2, 8, 2, 384).mean(axis=(1, 3)).reshape(64, 384)
+    np.testing.assert_allclose(grid, np.hstack([means, tokens[0, [0] * 64]]), atol=5e-3)
