@@ -43,7 +43,7 @@ install-dev: $(TOOLS) $(JAX)/ready $(call ready,torch)  # all that any test need
 test: $(TOOLS)
 	$(BIN)/python -m pytest
 
-MODEL_TESTS := tests/captioners tests/features tests/labs tests/test_blocks.py \
+MODEL_TESTS := tests/release/test_models.py tests/captioners tests/features tests/labs tests/test_blocks.py \
 	tests/plumbing/test_devices.py tests/plumbing/test_loading.py
 test-backends: install-dev  # the models' tests again, on the other two
 	KERAS_BACKEND=jax PYTHONPATH="$$PWD/$(JAX)" $(BIN)/python -m pytest $(MODEL_TESTS)

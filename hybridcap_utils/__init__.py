@@ -3,6 +3,7 @@
 import logging
 import os
 import platform
+import warnings
 
 from hybridcap_utils.plumbing.devices import THREAD_VARIABLES, thread_limit
 from hybridcap_utils.plumbing.errors import HybridcapError
@@ -25,3 +26,5 @@ if platform.machine() == "x86_64":  # oneDNN helps older processors too, where i
 
 # Each new captioner has a graph of its own. TensorFlow takes several in a row for a mistake.
 logging.getLogger("tensorflow").addFilter(lambda line: "retracing" not in line.getMessage())
+# A caption's first word has only itself to attend to. Keras takes that softmax for a mistake too.
+warnings.filterwarnings("ignore", "You are using a softmax over axis .* This axis has size 1")

@@ -1,3 +1,3 @@
-"""The captioners. Most of their modules load TensorFlow, so import each name from its own."""
+"""The captioners. Most of their modules load Keras, so import each name from its own."""
 
 __all__: list[str] = []

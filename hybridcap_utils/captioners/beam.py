@@ -1,18 +1,27 @@
 """Beam search over many photos at once, for any model with `start` and `step`. Chapter 3."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import zlib
+from collections.abc import Iterator
+from copy import copy
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import optree
 
 from hybridcap_utils.captioners.candidate import Candidate
+from hybridcap_utils.captioners.drawing import chances, draw_words, softmax
 from hybridcap_utils.captioners.settings import SearchSettings
+from hybridcap_utils.captioners.stepping import Nest, Step, Stepper, as_array, take_rows, walk
 from hybridcap_utils.data.text import END, PAD, START, UNKNOWN, Vocabulary
+from hybridcap_utils.plumbing.limits import check_limits
+
+if TYPE_CHECKING:
+    import keras
 
 __all__ = ["Hypothesis", "NeuralCaptioner", "beam_search", "best_hypothesis"]
 
 PHOTOS_AT_ONCE = 128
+MARKERS = [PAD, START, UNKNOWN]  # which no caption may hold
 
 
 class Hypothesis(NamedTuple):
@@ -23,7 +32,12 @@ class Hypothesis(NamedTuple):
 
 
 def beam_search(
-    step: Callable[..., Any], memory: Any, state: Any, beam_size: int = 3, max_length: int = 30
+    step: Step,
+    memory: Nest,
+    state: Nest,
+    beam_size: int = 3,
+    max_length: int = 30,
+    fixed_shapes: bool = False,
 ) -> list[list[Hypothesis]]:
     """Find each photo's `beam_size` likeliest captions, the likeliest first.
 
@@ -31,10 +45,11 @@ def beam_search(
     `step(memory, state, words)` returns the next logits and the new state, whose shapes may change;
     its state and words have `beam_size` rows per photo.
     A finished caption keeps its place in the beam until likelier ones push it out. No caption is
-    empty or holds the padding, start or unknown marker.
+    empty or holds the padding, start or unknown marker. With `fixed_shapes`, photos that are
+    done stay in the batch, so that JAX need not compile the step again.
     """
     parts = [*optree.tree_leaves(state), *optree.tree_leaves(memory)]
-    photos = next(len(part) for part in parts if np.ndim(part))
+    photos = next(len(part) for part in parts if getattr(part, "ndim", 0))
     ids = np.full((photos, beam_size, 1 + max_length), PAD, np.int32)
     ids[:, :, 0] = START
     totals = np.full((photos, beam_size), -np.inf)
@@ -44,9 +59,8 @@ def beam_search(
 
     for position in range(max_length):
         last = ids[active, :, position].ravel()
-        logits, state = step(memory, _take(state, rows), last)
-        barred = [PAD, START, UNKNOWN] if position else [PAD, START, UNKNOWN, END]
-        gains, words = _best_words(np.asarray(logits), barred, beam_size)  # [rows, choices]
+        logits, state = step(memory, take_rows(state, rows), last)
+        gains, words = _best_words(as_array(logits), _barred(position), beam_size)  # [rows, .]
         finished = np.isin(last, (END, PAD))
         gains[finished], words[finished] = -np.inf, PAD
         gains[finished, 0] = 0  # its one continuation is padding, for free
@@ -62,8 +76,10 @@ def beam_search(
         going = np.flatnonzero(~np.isin(chosen, (END, PAD)).all(axis=1))
         if len(going) == 0:
             break
+        if fixed_shapes:
+            going = active
         if len(going) < len(active):  # stop paying for photos that are done
-            memory = _take(memory, going)
+            memory = take_rows(memory, going)
         rows = (going[:, None] * beam_size + parents[going]).ravel()
         active = active[going]
 
@@ -77,17 +93,8 @@ def beam_search(
     ]
 
 
-def _take(nest: Any, rows: np.ndarray) -> Any:
-    """These rows of each tensor or array. A single number, such as a position, serves all rows."""
-
-    def take(part: Any) -> Any:
-        if isinstance(part, np.ndarray):
-            return part[rows]
-        import tensorflow as tf  # a search over arrays does without it
-
-        return tf.gather(part, rows)
-
-    return optree.tree_map(lambda part: take(part) if np.ndim(part) else part, nest)
+def _barred(position: int) -> list[int]:
+    return MARKERS if position else [*MARKERS, END]
 
 
 def _best_words(logits: np.ndarray, barred: list[int], count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -113,22 +120,105 @@ class NeuralCaptioner:
     """
 
     def __init__(
-        self, model: Any, vocabulary: Vocabulary, search: SearchSettings | None = None
+        self,
+        model: "keras.Model | Stepper",
+        vocabulary: Vocabulary,
+        search: SearchSettings | None = None,
     ) -> None:
-        from hybridcap_utils.captioners.decoder import compiled
+        self.model: keras.Model = model
+        self.vocabulary = vocabulary
+        self.search = search or SearchSettings()
+        check_limits(self.search)
+        if isinstance(model, Stepper):
+            self.stepper = model
+        else:
+            from hybridcap_utils.captioners.decoder import stepper_of
 
-        self.model, self.vocabulary, self.search = model, vocabulary, search or SearchSettings()
-        self._start, self._step = compiled(model)
+            self.stepper = stepper_of(model)
+
+    def with_search(self, search: SearchSettings) -> Self:
+        """The same model, searched in another way, without being compiled again."""
+        check_limits(search)
+        other = copy(self)
+        other.search = search
+        return other
 
     def beams(self, features: np.ndarray) -> list[list[Hypothesis]]:
-        """Every caption that the search ends with, for each photo."""
-        beams, size, longest = [], self.search.beam_size, self.search.max_length
-        for first in range(0, len(features), PHOTOS_AT_ONCE):
-            memory, state = self._start(features[first : first + PHOTOS_AT_ONCE])
-            beams += beam_search(self._step, memory, state, size, longest)
+        """Every caption that the search ends with, for each photo. A random search draws one."""
+        search, stepper = self.search, self.stepper
+        beams = []
+        for some in _in_batches(features):
+            if search.draws:
+                beams += [[hypothesis] for hypothesis in self._drawn(some)]
+            else:
+                memory, state = stepper.start(some)
+                beams += beam_search(
+                    stepper.step,
+                    memory,
+                    state,
+                    search.beam_size,
+                    search.max_length,
+                    stepper.fixed_shapes,
+                )
         return beams
 
     def caption(self, features: np.ndarray) -> list[Candidate]:
         """Caption each photo. The confidence is p*: log probability per step, the end included."""
         best = [best_hypothesis(beam, self.search.length_penalty) for beam in self.beams(features)]
         return [Candidate(self.vocabulary.decode(ids), total / len(ids)) for ids, total in best]
+
+    def samples(self, features: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """Padded captions drawn from the model's own probabilities, a photo's rows together.
+
+        `noise` is [photos * captions each, most steps] of uniform numbers from 0 to 1.
+        """
+
+        def choose(
+            place: int, going: np.ndarray, logits: np.ndarray, rows: np.ndarray
+        ) -> np.ndarray:
+            return draw_words(chances(logits, MARKERS, SearchSettings()), rows, noise[going, place])
+
+        return walk(self.stepper, features, len(noise) // len(features), noise.shape[1], choose)
+
+    def log_probabilities(self, features: np.ndarray, captions: np.ndarray) -> np.ndarray:
+        """The log probability of each of the padded captions, a photo's rows together."""
+        totals = np.zeros(len(captions))
+
+        def choose(
+            place: int, going: np.ndarray, logits: np.ndarray, rows: np.ndarray
+        ) -> np.ndarray:
+            words = captions[going, place]
+            totals[going] += _log_probabilities(logits, rows, words) * (words != PAD)
+            return words
+
+        walk(self.stepper, features, len(captions) // len(features), captions.shape[1], choose)
+        return totals
+
+    def _drawn(self, features: np.ndarray) -> list[Hypothesis]:
+        search = self.search
+        # A photo's random numbers depend on it and on the seed, and not on its company.
+        seeds = [
+            [search.seed, zlib.crc32(photo.astype(np.float32).tobytes())] for photo in features
+        ]
+        noise = np.array([np.random.default_rng(seed).random(search.max_length) for seed in seeds])
+        totals = np.zeros(len(features))
+
+        def choose(
+            place: int, going: np.ndarray, logits: np.ndarray, rows: np.ndarray
+        ) -> np.ndarray:
+            words = draw_words(chances(logits, _barred(place), search), rows, noise[going, place])
+            totals[going] += _log_probabilities(logits, rows, words)
+            return words
+
+        written = walk(self.stepper, features, 1, search.max_length, choose)
+        pairs = zip(written, totals, strict=True)
+        return [Hypothesis(tuple(row[row != PAD].tolist()), float(total)) for row, total in pairs]
+
+
+def _in_batches(features: np.ndarray) -> Iterator[np.ndarray]:
+    for first in range(0, len(features), PHOTOS_AT_ONCE):
+        yield np.asarray(features[first : first + PHOTOS_AT_ONCE])
+
+
+def _log_probabilities(logits: np.ndarray, rows: np.ndarray, words: np.ndarray) -> np.ndarray:
+    return np.log(softmax(logits)[rows, words] + 1e-30)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hybridcap_utils.captioners.beam import NeuralCaptioner
+from hybridcap_utils.captioners.stepping import as_array
 from hybridcap_utils.features.familiarity import Familiarity
 
 # The model card says how these were chosen.
@@ -38,8 +39,8 @@ class GuidedCaptioner(NeuralCaptioner):
         search = replace(plain.search, length_penalty=LENGTH_PENALTY)
         super().__init__(plain.model, plain.vocabulary, search)
         self.words, self.familiarity = words, familiarity
-        self._plain_start, self._plain_step = self._start, self._step
-        self._start, self._step = self._guided_start, self._guided_step
+        self.plain = self.stepper
+        self.stepper = self.plain._replace(start=self._guided_start, step=self._guided_step)
 
     def bonuses(self, grids: np.ndarray) -> np.ndarray:
         """What each word's logit gains: [photos, vocabulary]. Unfamiliar photos get more help."""
@@ -52,12 +53,12 @@ class GuidedCaptioner(NeuralCaptioner):
         return bonuses
 
     def _guided_start(self, grids: np.ndarray) -> tuple[Any, Any]:
-        memory, decoder_state = self._plain_start(grids)
+        memory, decoder_state = self.plain.start(grids)
         return memory, (decoder_state, self.bonuses(grids))
 
     def _guided_step(self, memory: Any, state: Any, words: np.ndarray) -> tuple[np.ndarray, Any]:
         decoder_state, bonuses = state
         unused = bonuses.copy()
         unused[np.arange(len(words)), words] = 0  # or the nearest word would be said over and over
-        logits, decoder_state = self._plain_step(memory, decoder_state, words)
-        return np.asarray(logits) + unused, (decoder_state, unused)
+        logits, decoder_state = self.plain.step(memory, decoder_state, words)
+        return as_array(logits) + unused, (decoder_state, unused)

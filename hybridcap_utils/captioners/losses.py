@@ -1,43 +1,33 @@
 """What every neural captioner needs for teacher forcing. Taught in chapter 3."""
 
-from collections.abc import Callable
+from keras import ops
 
-import tensorflow as tf
+from hybridcap_utils.data.text import PAD, START
+from hybridcap_utils.plumbing.backend import Tensor
+from hybridcap_utils.plumbing.speed import entries
 
-from hybridcap_utils.data.text import START
-
-__all__ = ["previous_words"]
+__all__ = ["mean_per_word", "previous_words", "word_loss"]
 
 SMALLEST_PROBABILITY = 1e-37  # near float32's limit, so that the logarithm stays finite
 
 
-def previous_words(targets: tf.Tensor) -> tf.Tensor:
+def previous_words(targets: Tensor) -> Tensor:
     """What a model reads while it predicts `targets`: the same words, one step later."""
-    return tf.pad(targets[:, :-1], [[0, 0], [1, 0]], constant_values=START)
+    return ops.pad(targets[:, :-1], [[0, 0], [1, 0]], constant_values=START)
 
 
-def word_loss(logits: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
-    """The mean of -log p(word), from logits [words, vocabulary] and the right words [words].
-
-    TensorFlow's `sparse_softmax_cross_entropy_with_logits` gives the same, slowly on a CPU.
-    """
-    count = tf.size(words)
-    places = tf.stack([tf.range(count), tf.cast(words, tf.int32)], axis=1)
-
-    @tf.custom_gradient
-    def loss(logits: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
-        probabilities = tf.nn.softmax(logits)
-        right = tf.maximum(tf.gather_nd(probabilities, places), SMALLEST_PROBABILITY)
-
-        def gradient(upstream: tf.Tensor) -> tf.Tensor:  # p, less 1 at the right word
-            share = upstream / tf.cast(count, tf.float32)
-            return tf.tensor_scatter_nd_sub(probabilities * share, places, tf.fill([count], share))
-
-        return -tf.reduce_mean(tf.math.log(right)), gradient
-
-    return loss(logits)
+def mean_per_word(values: Tensor, words: Tensor) -> Tensor:
+    """The mean of those values whose word is not padding."""
+    is_word = ops.cast(ops.not_equal(words, PAD), "float32")
+    return ops.sum(values * is_word) / ops.sum(is_word)
 
 
-def rows_per_photo(rows: tf.Tensor, photos: tf.Tensor) -> tf.Tensor:
-    """How many consecutive rows (captions or beams) belong to each photo."""
-    return tf.shape(rows)[0] // tf.shape(photos)[0]
+def log_probability(logits: Tensor, words: Tensor, rows: Tensor = None) -> Tensor:
+    """Each word's log probability, by its own row of the logits or by the one that `rows` names."""
+    probabilities = entries(ops.softmax(ops.cast(logits, "float32")), words, rows)
+    return ops.log(ops.maximum(probabilities, SMALLEST_PROBABILITY))
+
+
+def word_loss(logits: Tensor, words: Tensor) -> Tensor:
+    """The cross-entropy: the mean of -log p(word), from logits [words, vocabulary] and [words]."""
+    return -mean_per_word(log_probability(logits, words), words)

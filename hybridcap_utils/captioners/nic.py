@@ -2,79 +2,70 @@
 
 import keras
 import numpy as np
-import tensorflow as tf
-from keras import layers
+from keras import layers, ops
 
-from hybridcap_utils.captioners.decoder import Decoder
-from hybridcap_utils.captioners.fast_layers import run_lstm
-from hybridcap_utils.captioners.losses import previous_words, rows_per_photo
+from hybridcap_utils.blocks import dense, embedding
+from hybridcap_utils.captioners.decoder import repeated
+from hybridcap_utils.captioners.losses import previous_words
+from hybridcap_utils.captioners.padding import without_padding
+from hybridcap_utils.captioners.saving import SizedDecoder
 from hybridcap_utils.captioners.settings import NICSettings
-from hybridcap_utils.data.text import PAD
+from hybridcap_utils.plumbing.backend import Tensor, Tensors, Terms
 
 __all__ = ["NIC"]
 
-Tensors = tuple[tf.Tensor, ...]
 
-
-class NIC(Decoder):
+@keras.saving.register_keras_serializable("hybridcap")
+class NIC(SizedDecoder):
     """The neural half of the hybrid. Its features are pooled vectors: [photos, channels]."""
 
-    shares_memory = True
+    settings_class = NICSettings
 
     def __init__(self, vocabulary_size: int, channels: int, settings: NICSettings) -> None:
-        super().__init__()
-        self.settings = settings
+        super().__init__(vocabulary_size, channels, settings)
+        width = settings.embedding_size
         self.mean_vector = self.add_weight((channels,), "zeros", trainable=False)
         self.feature_dropout = layers.Dropout(settings.feature_dropout)
-        self.project = layers.Dense(settings.embedding_size)
+        self.project = dense(channels, width)
         self.normalise = layers.LayerNormalization()
+        self.normalise.build((None, width))
         # Keras's own start is so small beside the normalised photo that words are learnt slowly.
         start = keras.initializers.RandomNormal(0, settings.embedding_scale)
-        self.embed = layers.Embedding(vocabulary_size, settings.embedding_size, start)
+        self.embed = embedding(vocabulary_size, width, start)
         self.lstm = layers.LSTM(settings.hidden_size, return_sequences=True)
-        self.lstm.build((None, None, settings.embedding_size))
+        self.lstm.build((None, None, width))
         self.dropout = layers.Dropout(settings.dropout)
-        self.to_logits = layers.Dense(vocabulary_size)
-        self(tf.zeros((1, channels)), tf.ones((1, 1), tf.int32))  # creates the weights
-
-    def centre_on(self, vectors: np.ndarray) -> None:
-        """Before training, note the mean training vector: it is what all photos have in common."""
-        self.mean_vector.assign(vectors.mean(axis=0))
+        self.to_logits = dense(settings.hidden_size, vocabulary_size)
+        self.built = True
 
     def adapt(self, features: np.ndarray) -> None:
-        """Centre on the training vectors."""
-        self.centre_on(features)
+        """Before training, note the mean training vector: it is what all photos have in common."""
+        self.mean_vector.assign(features.mean(axis=0))
 
-    def embed_photos(self, vectors: tf.Tensor, training: bool = False) -> tf.Tensor:
+    def embed_photos(self, vectors: Tensor, training: bool = False) -> Tensor:
         """Make each photo look like a word: [photos, embedding]."""
-        centred = self.feature_dropout(vectors - self.mean_vector.value, training=training)
-        return self.normalise(self.project(centred))
+        centred = ops.subtract(vectors, self.mean_vector)
+        return self.normalise(self.project(self.feature_dropout(centred, training=training)))
 
-    def call(
-        self, vectors: tf.Tensor, targets: tf.Tensor, training: bool = False
-    ) -> dict[str, tf.Tensor]:
+    def forced_logits(self, vectors: Tensor, targets: Tensor, training: bool = False) -> Tensor:
+        """The logits of each word that is not padding: [words, vocabulary]."""
+        photos = repeated(self.embed_photos(vectors, training), targets)
+        words = self.dropout(self.embed(previous_words(targets)), training=training)
+        inputs = ops.concatenate([photos[:, None], words], axis=1)  # [rows, 1 + steps, embedding]
+        hidden = self.lstm(inputs)[:, 1:]  # the photo alone predicts nothing
+        return self.to_logits(self.dropout(without_padding(hidden, targets), training=training))
+
+    def call(self, vectors: Tensor, targets: Tensor, training: bool = False) -> Terms:
         """The loss per word (hybrid paper, Eq. 2) of padded captions [rows, steps]."""
         return super().call(vectors, targets, training)
 
-    def forced_logits(
-        self, vectors: tf.Tensor, targets: tf.Tensor, training: bool = False
-    ) -> tf.Tensor:
-        """The logits of each word that is not padding: [words, vocabulary]."""
-        photos = self.embed_photos(vectors, training)
-        photos = tf.repeat(photos, rows_per_photo(targets, photos), axis=0)
-        words = self.dropout(self.embed(previous_words(targets)), training=training)
-        inputs = tf.concat([photos[:, None], words], axis=1)  # [rows, 1 + steps, embedding]
-        hidden = run_lstm(self.lstm, inputs)
-        predicts = tf.pad(targets != PAD, [[0, 0], [1, 0]])  # the photo alone predicts nothing
-        return self.to_logits(self.dropout(hidden[predicts], training=training))
-
-    def start(self, vectors: tf.Tensor) -> tuple[Tensors, Tensors]:
+    def start(self, vectors: Tensor) -> tuple[Tensors, Tensors]:
         """Read the photos. NIC never looks at them again, so its memory is empty."""
-        zeros = tf.zeros((tf.shape(vectors)[0], self.settings.hidden_size))
+        zeros = ops.zeros((ops.shape(vectors)[0], self.settings.hidden_size))
         _, state = self.lstm.cell(self.embed_photos(vectors), [zeros, zeros])
         return (), tuple(state)
 
-    def step(self, memory: Tensors, state: Tensors, words: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
+    def step(self, memory: Tensors, state: Tensors, words: Tensor) -> tuple[Tensor, Tensors]:
         """Read one word per row, and return the next word's logits and the new state."""
         hidden, new_state = self.lstm.cell(self.embed(words), list(state))
         return self.to_logits(hidden), tuple(new_state)

@@ -1,19 +1,21 @@
-"""Writing captions by drawing each word at random, for any model with `start` and `step`."""
+"""Drawing and scoring captions inside a training step, as rewards need. Chapter 9.
 
-from typing import Any
+To caption photos by drawing, give `SearchSettings` a temperature.
+"""
 
-import tensorflow as tf
+import keras
+import numpy as np
+from keras import ops
 
-from hybridcap_utils.captioners.decoder import (
-    advance,
-    distinct_rows,
-    state_shapes,
-    take,
-    tensors,
-    word_logits,
-)
-from hybridcap_utils.captioners.losses import rows_per_photo
+from hybridcap_utils.captioners.decoder import repeated, take, word_logits
+from hybridcap_utils.captioners.losses import log_probability
+from hybridcap_utils.captioners.padding import trimmed, without_padding
+from hybridcap_utils.captioners.prefixes import ENDED, distinct
+from hybridcap_utils.captioners.settings import RewardSettings
 from hybridcap_utils.data.text import END, PAD, START, UNKNOWN
+from hybridcap_utils.plumbing.backend import Nest, Tensor, as_tensors
+from hybridcap_utils.plumbing.loops import scan
+from hybridcap_utils.plumbing.speed import gather
 
 __all__ = ["bar_markers", "log_probabilities", "sample"]
 
@@ -21,83 +23,82 @@ NEVER = -1e9  # a logit whose probability is 0, but which keeps gradients finite
 BLOCK = 64  # words
 
 
-def bar_markers(logits: tf.Tensor) -> tf.Tensor:
+def bar_markers(logits: Tensor) -> Tensor:
     """Rule out padding, the start marker and the unknown word, which no caption may hold."""
-    return logits + NEVER * tf.reduce_sum(tf.one_hot([PAD, START, UNKNOWN], logits.shape[-1]), 0)
+    is_marker = np.isin(np.arange(logits.shape[-1]), [PAD, START, UNKNOWN])
+    return ops.add(logits, np.float32(NEVER) * is_marker)
 
 
-def draw(probabilities: tf.Tensor, rows: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+def draw(probabilities: Tensor, rows: Tensor, noise: Tensor) -> Tensor:
     """Lay each of these rows' probabilities end to end, and see which word its number falls on.
 
     Running sums are slow, so first find the block of words, and then the word in it.
     """
-    padded = tf.pad(probabilities, [[0, 0], [0, -probabilities.shape[1] % BLOCK]])
-    blocks = tf.reshape(padded, (-1, padded.shape[1] // BLOCK, BLOCK))
-    ends = tf.gather(tf.cumsum(tf.reduce_sum(blocks, axis=2), axis=1), rows)
-    place = (1 - noise[:, None]) * ends[:, -1:]
-    block = tf.searchsorted(ends, place)[:, 0]
-    place -= tf.reduce_max(tf.where(ends < place, ends, 0), axis=1, keepdims=True)
-    ends = tf.cumsum(tf.gather_nd(blocks, tf.stack([rows, block], axis=1)), axis=1)
-    return BLOCK * block + tf.searchsorted(ends, tf.minimum(place, ends[:, -1:]))[:, 0]
+    padded = ops.pad(probabilities, [[0, 0], [0, -probabilities.shape[1] % BLOCK]])
+    count = padded.shape[1] // BLOCK
+    blocks = ops.reshape(padded, (-1, BLOCK))
+    totals = ops.reshape(ops.sum(blocks, axis=1), (-1, count))
+    ends = gather(ops.cumsum(totals, axis=1), rows)
+    place = ops.subtract(1, noise[:, None]) * ends[:, -1:]
+    block = ops.sum(ends < place, axis=1)
+
+    place = place - ops.max(ops.where(ends < place, ends, 0), axis=1, keepdims=True)
+    ends = ops.cumsum(gather(blocks, ops.add(rows * count, block)), axis=1)
+    return ops.cast(BLOCK * block + ops.sum(ends < ops.minimum(place, ends[:, -1:]), 1), "int32")
 
 
 def sample(
-    model: Any,
-    features: tf.Tensor,
-    noise: tf.Tensor = None,
-    greedy: bool = False,
-    luck: tf.Tensor = None,
-) -> tf.Tensor:
+    model: keras.Model, features: Tensor, noise: Tensor = None, greedy: bool = False
+) -> Tensor:
     """Draw captions: padded word ids [photos * captions each, steps], a photo's rows together.
 
     `noise` is [photos * captions each, most steps] of uniform numbers from 0 to 1, and settles
-    every draw. With `greedy`, only its shape counts, and the likeliest word is always taken.
-    `luck` is another name for `noise`.
+    every draw. Without it, each photo gets one caption, from new random numbers. With `greedy`,
+    only its shape counts, and the likeliest word is always taken.
     """
-    noise = tf.cast(luck if noise is None else noise, tf.float32)
-    rows, each = tf.shape(noise)[0], rows_per_photo(noise, features)
-    memory, state = tensors(model.start(features))
+    features = ops.cast(features, "float32")
+    if noise is None:
+        noise = keras.random.uniform((ops.shape(features)[0], RewardSettings.max_length))
+    noise = ops.cast(noise, "float32")
+    memory, state = as_tensors(model.start(features))
+    count = ops.shape(noise)[0]
+    photos = ops.arange(count) // (count // ops.shape(features)[0])
 
-    # `live` lists the captions that have not ended, and `parents` their rows in the state.
-    # Captions of one photo that are the same so far share a row.
-    def one_more(written: tf.Tensor, live: tf.Tensor, parents: tf.Tensor, state: Any) -> Any:
-        firsts, index = distinct_rows(live // each, tf.gather(written, live))
-        needed, state = tf.gather(live, firsts), take(state, tf.gather(parents, firsts))
-        last = tf.gather(written[:, -1], needed)
-        logits, state = advance(model, take(memory, needed // each), state, last)
+    # `rows` are the captions' rows in the state, and `last` their last words.
+    def one_step(before: Nest, numbers: Tensor) -> tuple[Nest, Tensor]:
+        state, rows, last = before
+        has_ended = (last == END) | (last == PAD)
+        firsts, new_rows = distinct(ops.where(has_ended, ENDED, last * count + rows))
+        seen = take(memory, gather(photos, firsts))
+        state = take(state, gather(rows, firsts))
+        logits, state = model.step(seen, state, gather(last, firsts))
         if greedy:
-            words = tf.gather(tf.argmax(bar_markers(logits), axis=1, output_type=tf.int32), index)
+            words = ops.take(ops.argmax(bar_markers(logits), axis=1), new_rows)
         else:
-            numbers = tf.gather(noise[:, tf.shape(written)[1] - 1], live)
-            words = draw(tf.nn.softmax(bar_markers(logits)), index, numbers)
-        column = tf.scatter_nd(live[:, None], words[:, None], [rows, 1])  # the others get PAD
-        return tf.concat([written, column], axis=1), live[words != END], index[words != END], state
+            words = draw(ops.softmax(bar_markers(logits)), new_rows, numbers)
+        words = ops.cast(ops.where(has_ended, PAD, words), "int32")
+        return (state, new_rows, words), words
 
-    matrix, vector = tf.TensorShape([None, None]), tf.TensorShape([None])
-    written, *_ = tf.while_loop(
-        lambda written, live, *_: tf.shape(live)[0] > 0,
-        one_more,
-        (tf.fill([rows, 1], START), tf.range(rows), tf.range(rows) // each, state),
-        shape_invariants=(matrix, vector, vector, state_shapes(model, memory, state)),
-        maximum_iterations=tf.shape(noise)[1],
-    )
-    return written[:, 1:]
+    # The first rows are those of a photo's first caption, so that all its captions share one.
+    rows = photos * (count // ops.shape(features)[0])
+    first = (repeated(state, noise), rows, ops.full((count,), START, "int32"))
+    return trimmed(ops.stop_gradient(scan(one_step, first, noise, model.weights)))
 
 
 def log_probabilities(
-    model: Any, grids: tf.Tensor, captions: tf.Tensor, barred: bool = False
-) -> tf.Tensor:
+    model: keras.Model, grids: Tensor, captions: Tensor, barred: bool = False
+) -> Tensor:
     """A model's log probability of each padded caption: [rows].
 
     With `barred`, it is the probability that `sample` draws the caption.
     """
-    real = captions != PAD
+    grids, captions = ops.cast(grids, "float32"), ops.cast(captions, "int32")
     if hasattr(model, "prefix_logits"):  # it computes a prefix that captions share only once
-        logits, index = model.prefix_logits(grids, captions)
+        logits, prefixes = model.prefix_logits(grids, captions)
     else:
-        logits = word_logits(model, grids, captions)
-        index = tf.range(tf.shape(logits)[0])
-    probabilities = tf.nn.softmax(bar_markers(logits) if barred else logits)
-    places = tf.stack([index, tf.cast(captions[real], tf.int32)], axis=1)
-    each = tf.math.log(tf.gather_nd(probabilities, places) + 1e-30)
-    return tf.math.unsorted_segment_sum(each, tf.where(real)[:, 0], tf.shape(captions)[0])
+        logits, prefixes = word_logits(model, grids, captions), None
+    words = without_padding(captions, captions)
+    each = log_probability(bar_markers(logits) if barred else logits, words, prefixes)
+    count = ops.shape(captions)[0]
+    rows = without_padding(ops.arange(count)[:, None] + ops.zeros_like(captions), captions)
+    return ops.segment_sum(ops.where(words != PAD, each, 0), rows, count)

@@ -1,9 +1,17 @@
-"""The sizes and switches of the captioners. Reading them does not load TensorFlow."""
+"""The sizes and switches of the captioners. Reading them does not load Keras."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
-from hybridcap_utils.plumbing.limits import Count, CountOrZero, Limits, NonNegative, OneOf, Share
+from hybridcap_utils.plumbing.limits import (
+    Count,
+    CountOrZero,
+    Limits,
+    NonNegative,
+    OneOf,
+    Probability,
+    Share,
+)
 
 __all__ = [
     "AttentionSettings",
@@ -92,6 +100,17 @@ class SearchSettings:
     beam_size: Count = 3  #: how many captions are kept after each word; 1 is greedy search
     max_length: Count = 30  #: the most steps in a caption, counting the end marker
     length_penalty: NonNegative = 0.0  #: captions are ranked by log probability / length ** this
+    #: above 0, each word is drawn at random in place of beam search; higher is more varied
+    temperature: NonNegative = 0.0
+    top_k: CountOrZero = 0  #: draw only among this many of the likeliest words; 0 for all
+    #: draw only among the fewest likeliest words that together have this probability
+    top_p: Probability = 1.0
+    seed: CountOrZero = 0  #: another seed draws other captions
+
+    @property
+    def draws(self) -> bool:
+        """Whether words are drawn at random. With only top-k or top-p, the temperature is 1."""
+        return self.temperature > 0 or self.top_k > 0 or self.top_p < 1
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,38 @@
-"""One training loop for every model and loss. It can be killed and resumed. Chapter 3."""
+"""How the book trains every model with Keras's `fit`. It can be killed and resumed. Chapter 3."""
 
 import itertools
 import json
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import ops
+from keras.callbacks import Callback, LambdaCallback
 
 from hybridcap_utils.captioners.batches import Batches
+from hybridcap_utils.captioners.fitting import BatchDataset, LossModel, as_inputs
+from hybridcap_utils.captioners.optimiser import AveragingAdamW
 from hybridcap_utils.captioners.settings import TrainingSettings
 from hybridcap_utils.data.text import PAD
+from hybridcap_utils.plumbing.backend import Tensor, Terms, seed_dropout
 from hybridcap_utils.plumbing.errors import HybridcapError
 from hybridcap_utils.plumbing.files import read_checkpoint, write_checkpoint
+from hybridcap_utils.plumbing.precision import using_tf32
 from hybridcap_utils.plumbing.progress import progress
+from hybridcap_utils.plumbing.speed import bfloat16_products, keep_freed_memory
 
 __all__ = ["Trainer", "best_epoch"]
 
-Loss = Callable[..., dict[str, tf.Tensor]]
-History = list[dict[str, float]]
+Loss = Callable[..., Terms]
+Logs = dict[str, float]
+History = list[Logs]
+
+# Two ways to go faster take a second or so to set up, which a small job would never earn back.
+MANY_WEIGHTS = 1_000_000  # from here on, matrices are multiplied in bfloat16 if possible
+MANY_UPDATES = 50_000_000  # of one weight, in an epoch; from here on, the optimiser is fused
 
 
 class Trainer:
@@ -28,7 +40,7 @@ class Trainer:
 
     The loss returns a dictionary of terms, each a mean per word, and defaults to calling the
     model. Validation, and the finished model, use a running average of the weights, which is
-    steadier than the latest weights.
+    steadier than the latest weights. With an `optimizer` of your own, there is no such average.
     """
 
     def __init__(
@@ -38,110 +50,176 @@ class Trainer:
         settings: TrainingSettings | None = None,
         loss: Loss | None = None,
         seed: int = 0,
+        optimizer: keras.Optimizer | None = None,
     ) -> None:
-        self.model, self.batches, self.loss, self.seed = model, batches, loss or model, seed
-        self.settings = settings = settings or TrainingSettings()
-        features, targets = next(batches.epoch())
-        shapes = [
-            tf.TensorSpec((None, *features.shape[1:]), features.dtype),
-            tf.TensorSpec((None, None), tf.int32),
-        ]
-        if not model.built:  # Keras creates a layer's weights when it first sees an input
-            self._measure(tf.constant(features), tf.constant(targets))
-            model.built = True  # a loss need not call the model, and Keras saves only built ones
-        self.weights = model.trainable_variables
-        self.averages = [tf.Variable(weight.value) for weight in self.weights]
-        self._latest = [weight.numpy() for weight in self.weights]
-        epochs = (batches.epoch((seed, number)) for number in itertools.count())
-        self._upcoming = itertools.chain.from_iterable(epochs)
-        self.optimizer = keras.optimizers.AdamW(
-            settings.learning_rate, settings.weight_decay, global_clipnorm=5.0
-        )
+        self.model = model
+        self.batches = batches
+        self.settings = settings or TrainingSettings()
+        self.seed = seed
+        self.learner = _Learner(model, loss or model, batches)
+        self.weights = self.learner.trainable_variables
+        fuse = model.count_params() * len(batches) >= MANY_UPDATES
+        self.optimizer = optimizer or AveragingAdamW(self.settings, fuse)
         self.optimizer.build(self.weights)
-        self._fast_learn = tf.function(self._learn, input_signature=shapes)
-        self._fast_measure = tf.function(self._measure, input_signature=shapes)
-        self._fast_update = tf.function(self._update, jit_compile=True, autograph=False)
+        self.learner.compile(self.optimizer)
+        self.averages = getattr(self.optimizer, "averages", [])
+        self._latest = _values(self.weights)
+        epochs = (batches.order((seed, number)) for number in itertools.count())
+        self._upcoming = itertools.chain.from_iterable(epochs)
 
-    def _measure(self, features: tf.Tensor, targets: tf.Tensor) -> dict[str, tf.Tensor]:
-        return self.loss(tf.cast(features, tf.float32), targets, training=False)
+    def use_averages(self) -> None:
+        """Put the running averages in the model, and set its latest weights aside."""
+        self._latest = _values(self.weights)
+        if self.averages:
+            _assign(self.weights, _values(self.averages))
 
-    def _learn(self, features: tf.Tensor, targets: tf.Tensor) -> dict[str, tf.Tensor]:
-        with tf.GradientTape() as tape:
-            terms = self.loss(tf.cast(features, tf.float32), targets, training=True)
-        variables = [weight.value for weight in self.weights]
-        gradients = tape.gradient(terms["loss"], variables, unconnected_gradients="zero")
-        self._fast_update([tf.convert_to_tensor(gradient) for gradient in gradients])
-        return terms
-
-    def _update(self, gradients: list[tf.Tensor]) -> None:
-        self.optimizer.apply(gradients, self.weights)
-        steps = tf.cast(self.optimizer.iterations, tf.float32)
-        # Early on the average moves faster, so that it forgets the random start.
-        kept = tf.minimum(steps / (steps + 9), self.settings.averaging)
-        for average, weight in zip(self.averages, self.weights, strict=True):
-            average.assign(kept * average + (1 - kept) * weight.value)
-
-    def _use_averages(self) -> None:
-        self._latest = [weight.numpy() for weight in self.weights]
-        for weight, average in zip(self.weights, self.averages, strict=True):
-            weight.assign(average)
-
-    def _use_latest(self) -> None:
-        for weight, average, latest in zip(self.weights, self.averages, self._latest, strict=True):
-            if np.array_equal(weight, average):
+    def use_latest(self) -> None:
+        """Put the latest weights back. One that has been set since starts a new average."""
+        for weight, average, latest in zip(self.weights, self.averages, self._latest, strict=False):
+            if np.array_equal(weight.numpy(), average.numpy()):
                 weight.assign(latest)
-            else:  # it has been set since, so its average starts again from there
-                average.assign(weight.value)
+            else:
+                average.assign(weight.numpy())
 
     def steps(self, count: int) -> History:
         """Learn from the next `count` batches, and return the loss terms of each."""
-        self._use_latest()
-        batches = progress(itertools.islice(self._upcoming, count), "training", count)
-        terms = [self._fast_learn(*batch) for batch in batches]
-        self._use_averages()
-        return [{name: float(value) for name, value in step.items()} for step in terms]
+        if not count:
+            return []
+        dataset = BatchDataset(self.batches, order=list(itertools.islice(self._upcoming, count)))
+        bar = progress(range(count), "training")
+        advance = LambdaCallback(on_epoch_begin=lambda *_: next(bar))
+        self.use_latest()
+        logs = self._fit(dataset, epochs=count, steps_per_epoch=1, callbacks=[advance]).history
+        self.use_averages()
+        names = self.learner.training_terms
+        return [{name: logs[name][step] for name in names} for step in range(count)]
 
-    def evaluate(self, batches: Batches) -> dict[str, float]:
+    def evaluate(self, batches: Batches) -> Logs:
         """The model's loss terms per word, with dropout off."""
-        return _mean_per_word(self._fast_measure, batches.epoch())
+        dataset = BatchDataset(batches, order=batches.order())
+        logs = self.learner.evaluate(dataset, verbose=0, return_dict=True)
+        return {name: logs[name] for name in self.learner.validation_terms}
 
-    def fit(self, validation: Batches, checkpoint: Path | None = None, name: str = "") -> History:
+    def fit(
+        self,
+        validation: Batches,
+        checkpoint: Path | None = None,
+        name: str = "",
+        callbacks: Sequence[Callback] = (),
+    ) -> History:
         """Train by epochs, keep the one with the lowest validation loss, and return the curves.
 
         With a `checkpoint` file, a run that was stopped goes on from its last finished epoch.
+        Keras's `callbacks` are told every term, such as "loss" and "val_loss".
         """
-        self._use_latest()
-        variables = [*self.model.variables, *self.optimizer.variables, *self.averages]
-        history: History = []
-        best = [weight.numpy() for weight in self.weights]
-        shapes = [(), *(tuple(part.shape) for part in [*variables, *best])]
-        if checkpoint and (saved := read_checkpoint(checkpoint, shapes)):
-            history, best = json.loads(saved[0].item()), saved[1 + len(variables) :]
-            for variable, value in zip(variables, saved[1:], strict=False):
-                variable.assign(value)
+        self.use_latest()
+        epochs = _Epochs(self, checkpoint, name)
+        if not has_stalled(epochs.history, self.settings):
+            self._fit(
+                epochs.dataset,
+                validation_data=BatchDataset(validation, order=validation.order()),
+                epochs=self.settings.epochs,
+                initial_epoch=len(epochs.history),
+                callbacks=[epochs, *callbacks],
+            )
+        self.use_averages()
+        _assign(self.weights, epochs.best)
+        return epochs.history
 
-        while len(history) < self.settings.epochs and not has_stalled(history, self.settings):
-            epoch, started = len(history) + 1, time.process_time()
-            label = f"{name} epoch {epoch}/{self.settings.epochs}".strip()
-            batches = progress(self.batches.epoch((self.seed, epoch)), label, len(self.batches))
-            terms = _mean_per_word(self._fast_learn, batches)
-            if not np.isfinite(terms["loss"]):
-                raise HybridcapError(f"The loss is {terms['loss']}: lower the learning rate.")
-            self._use_averages()
-            checked = {f"validation_{k}": v for k, v in self.evaluate(validation).items()}
-            history.append({"epoch": epoch, **terms, **checked})
-            history[-1]["processor_seconds"] = time.process_time() - started
-            if best_epoch(history) == epoch:
-                best = [weight.numpy() for weight in self.weights]
-            self._use_latest()
-            if checkpoint:
-                values = [variable.numpy() for variable in variables]
-                write_checkpoint(checkpoint, [np.array(json.dumps(history)), *values, *best])
+    def _fit(
+        self, dataset: BatchDataset, callbacks: list[Callback], **options: object
+    ) -> keras.callbacks.History:
+        def reseed(batch: int, logs: Logs) -> None:
+            seed_dropout(self.seed, self.optimizer)
 
-        self._use_averages()
-        for weight, value in zip(self.weights, best, strict=True):
-            weight.assign(value)
-        return history
+        callbacks = [LambdaCallback(on_train_batch_begin=reseed), *callbacks]
+        keep_freed_memory()
+        with using_tf32(), bfloat16_products(self.model.count_params() >= MANY_WEIGHTS):
+            return self.learner.fit(
+                dataset, callbacks=callbacks, shuffle=False, verbose=0, **options
+            )
+
+
+class _Learner(LossModel):
+    """Any model and loss as one Keras model, which reports each term's mean per word."""
+
+    def __init__(self, model: keras.Model, loss: Loss, batches: Batches) -> None:
+        super().__init__()
+        self.model = model
+        self.loss_function = partial(loss)  # Keras would also train a loss that is a layer
+        # Keras makes a layer's weights when it first sees an input. One photo will do.
+        example = as_inputs(*batches.batch(np.arange(1)))
+        self.validation_terms = list(loss(*example, training=False))
+        with keras.StatelessScope():  # so that this call changes nothing
+            self.training_terms = list(loss(*example, training=True))
+        names = dict.fromkeys([*self.training_terms, *self.validation_terms])
+        self.means = [keras.metrics.Mean(name) for name in names]
+        model.built = True  # a loss need not call the model, and Keras saves only built ones
+        self.built = True
+
+    def terms(self, features: Tensor, targets: Tensor, training: bool) -> Terms:
+        terms = self.loss_function(features, targets, training=training)
+        words = ops.count_nonzero(targets != PAD)
+        for mean in self.means:
+            if mean.name in terms:
+                mean.update_state(ops.stop_gradient(terms[mean.name]), words)
+        return terms
+
+
+class _Epochs(Callback):
+    """What happens between epochs. Keras's own backups would forget the best epoch so far."""
+
+    def __init__(self, trainer: Trainer, checkpoint: Path | None, name: str) -> None:
+        super().__init__()
+        self.trainer = trainer
+        self.checkpoint = checkpoint
+        self.name = name
+        self.dataset = BatchDataset(trainer.batches, order=trainer.batches.order())
+        self.variables = [*trainer.model.variables, *trainer.optimizer.variables]
+        self.history: History = []
+        self.best = _values(trainer.weights)
+        self.bar: Iterator[int] = iter(())
+        self.started = 0.0
+
+        shapes = [(), *(tuple(part.shape) for part in [*self.variables, *self.best])]
+        saved = read_checkpoint(checkpoint, shapes) if checkpoint else []
+        if saved:
+            history, *arrays = saved
+            self.history = json.loads(history.item())
+            self.best = arrays[len(self.variables) :]
+            _assign(self.variables, arrays[: len(self.variables)])
+
+    def on_epoch_begin(self, epoch: int, logs: Logs) -> None:
+        trainer = self.trainer
+        self.dataset.order = trainer.batches.order((trainer.seed, epoch + 1))
+        label = f"{self.name} epoch {epoch + 1}/{trainer.settings.epochs}".strip()
+        self.bar = progress(range(len(self.dataset)), label)
+        self.started = time.process_time()
+
+    def on_train_batch_end(self, batch: int, logs: Logs) -> None:
+        next(self.bar)
+        if not np.isfinite(logs["loss"]):
+            raise HybridcapError(f"The loss is {logs['loss']}: lower the learning rate.")
+
+    def on_test_begin(self, logs: Logs) -> None:
+        next(self.bar, None)  # which closes it
+        self.trainer.use_averages()
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        trainer = self.trainer
+        entry: Logs = {"epoch": epoch + 1}
+        entry |= {name: logs[name] for name in trainer.learner.training_terms}
+        for name in trainer.learner.validation_terms:
+            entry[f"validation_{name}"] = logs[f"val_{name}"]
+        self.history.append(entry | {"processor_seconds": time.process_time() - self.started})
+        if best_epoch(self.history) == epoch + 1:
+            self.best = _values(trainer.weights)
+        trainer.use_latest()
+        if self.checkpoint:
+            history = np.array(json.dumps(self.history))
+            write_checkpoint(self.checkpoint, [history, *_values(self.variables), *self.best])
+        if has_stalled(self.history, trainer.settings):
+            self.model.stop_training = True
 
 
 def has_stalled(history: History, settings: TrainingSettings) -> bool:
@@ -156,9 +234,10 @@ def best_epoch(history: History) -> int:
     return 1 + int(np.argmin([epoch["validation_loss"] for epoch in history]))
 
 
-def _mean_per_word(run: Loss, batches: Iterable[tuple[np.ndarray, np.ndarray]]) -> dict[str, float]:
-    terms, words = [], []
-    for features, targets in batches:
-        terms.append({name: float(value) for name, value in run(features, targets).items()})
-        words.append(np.count_nonzero(targets != PAD))
-    return {name: float(np.average([t[name] for t in terms], weights=words)) for name in terms[0]}
+def _values(variables: Sequence[keras.Variable]) -> list[np.ndarray]:
+    return [variable.numpy() for variable in variables]
+
+
+def _assign(variables: Sequence[keras.Variable], values: Sequence[np.ndarray]) -> None:
+    for variable, value in zip(variables, values, strict=True):
+        variable.assign(value)

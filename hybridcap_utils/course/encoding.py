@@ -16,7 +16,7 @@ from hybridcap_utils.features.store import MappedRows, extract, feature_file
 from hybridcap_utils.plumbing.files import write_json
 from hybridcap_utils.plumbing.seeding import seeded
 from hybridcap_utils.systems import System
-from hybridcap_utils.systems.neural import WEIGHTS
+from hybridcap_utils.systems.learning import WEIGHTS
 
 SMALL_CNN = "small-cnn"  # the one encoder whose weights are trained here, not downloaded
 OWN = "own"  # stands for the name of a reader's design

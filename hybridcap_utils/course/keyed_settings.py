@@ -7,7 +7,9 @@ from hybridcap_utils.course.own_code import in_package
 
 #: A setting that was added to a class below, with the value that does what was done without it. It
 #: is left out of keys while it has that value, so its default is free to change.
-ADDED: dict[str, dict[str, object]] = {}
+ADDED: dict[str, dict[str, object]] = {
+    "SearchSettings": {"temperature": 0.0, "top_k": 0, "top_p": 1.0, "seed": 0},
+}
 
 #: The settings that each class began with, which are always in its keys. Never edit a line.
 FIRST = {

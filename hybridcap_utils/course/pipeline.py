@@ -30,7 +30,7 @@ from hybridcap_utils.plumbing.files import read_json, write_json
 from hybridcap_utils.plumbing.loading import check_backend
 from hybridcap_utils.systems import Hybrid, Neural, Panel, Photos, System
 from hybridcap_utils.systems.base import LEARNED, checked
-from hybridcap_utils.systems.neural import HISTORY
+from hybridcap_utils.systems.learning import HISTORY
 
 if TYPE_CHECKING:
     from hybridcap_utils.metrics import Cider

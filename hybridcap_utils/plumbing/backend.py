@@ -1,15 +1,20 @@
-"""All that differs between TensorFlow, JAX and PyTorch: gradients, compiling and loops. Chapter 3.
+"""All that differs between TensorFlow, JAX and PyTorch: mainly gradients and compiling.
 
-Everything else is written once, in `keras.ops`.
+Everything else is written once, in `keras.ops`. Chapter 3 shows the three side by side.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import keras
+import numpy as np
 from keras import ops, tree
 
-__all__ = ["compiled", "terms_and_gradients"]
+from hybridcap_utils.plumbing.loading import load_keras
+
+__all__ = ["call_numpy", "compiled", "terms_and_gradients"]
+
+load_keras()  # which turns TF32 off
 
 NAME = keras.backend.backend()
 if NAME == "tensorflow":
@@ -21,6 +26,7 @@ elif NAME == "torch":
 
 Tensor: TypeAlias = Any  # each backend has a class of its own
 Nest: TypeAlias = Any  # tensors, in tuples, lists or dictionaries
+Tensors: TypeAlias = tuple[Tensor, ...]
 Terms: TypeAlias = dict[str, Tensor]
 Variables: TypeAlias = Sequence[keras.Variable]
 
@@ -104,3 +110,30 @@ def _assign(variables: Variables, changes: dict[int, Tensor]) -> None:
 def as_tensors(nest: Nest) -> Nest:
     """The same nest, with any numbers, arrays and variables made into tensors."""
     return tree.map_structure(ops.convert_to_tensor, nest, none_is_leaf=False)
+
+
+def has_fixed_shape(values: Tensor) -> bool:
+    """Whether these values may not decide any tensor's shape, since JAX is compiling them."""
+    return NAME == "jax" and isinstance(values, jax.core.Tracer)
+
+
+def call_numpy(function: Callable[..., np.ndarray], like: Tensor, *tensors: Tensor) -> Tensor:
+    """Call a NumPy function from compiled code. Its result must be shaped `like` that tensor.
+
+    No gradient passes through it.
+    """
+    tensors = as_tensors(tensors)
+    if NAME == "tensorflow":
+        result = tf.numpy_function(function, tensors, like.dtype)
+        return tf.reshape(tf.stop_gradient(result), tf.shape(like))
+    if NAME == "jax":
+        shape = jax.ShapeDtypeStruct(like.shape, like.dtype)
+        return jax.pure_callback(lambda *parts: function(*map(np.asarray, parts)), shape, *tensors)
+    return ops.convert_to_tensor(function(*map(ops.convert_to_numpy, tensors)))
+
+
+def seed_dropout(seed: int, optimizer: keras.Optimizer) -> None:
+    """Make the next step repeatable. Under PyTorch, dropout draws from a global generator."""
+    if NAME == "torch":
+        sequence = np.random.SeedSequence([seed, int(optimizer.iterations.numpy())])
+        torch.manual_seed(int(sequence.generate_state(1)[0]))

@@ -1,18 +1,15 @@
 """Many candidate captions for each photo, and the features by which to rank them. Chapter 10."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
-import tensorflow as tf
 
 from hybridcap_utils.captioners.batches import pad
 from hybridcap_utils.captioners.beam import Hypothesis, NeuralCaptioner
 from hybridcap_utils.captioners.candidate import Candidate
 from hybridcap_utils.captioners.neighbours import ConsensusCaptioner
-from hybridcap_utils.captioners.sampling import log_probabilities, sample
-from hybridcap_utils.captioners.settings import PoolSettings
+from hybridcap_utils.captioners.settings import PoolSettings, SearchSettings
 from hybridcap_utils.data.text import END, Words
 from hybridcap_utils.metrics.cider import Cider
 from hybridcap_utils.metrics.ngrams import Ngrams, lengths_of
@@ -37,7 +34,7 @@ CLUES = (
     "length",
     "length squared",
 )
-PHOTOS_AT_ONCE = 16
+PHOTOS_AT_ONCE = 32
 LONGEST_SAMPLE = 20
 
 
@@ -58,19 +55,18 @@ class Reranker:
         weights: Sequence[float] = (),
         first_channel: int = 0,
     ) -> None:
-        if first_channel >= (channels := borrower.vectors.shape[1]):
+        channels = borrower.vectors.shape[1]
+        if first_channel >= channels:
             raise HybridcapError(f"first_channel must be below the encoder's {channels} channels.")
         self.writers = [
-            NeuralCaptioner(w.model, w.vocabulary, replace(w.search, beam_size=settings.beam_size))
-            for w in (plain, rewarded)
+            writer.with_search(SearchSettings(settings.beam_size, writer.search.max_length))
+            for writer in (plain, rewarded)
         ]
-        self.borrower, self.settings, self.weights = borrower, settings, weights
-        self.vocabulary, self.first_channel = plain.vocabulary, first_channel
-        self._sample = tf.function(partial(sample, plain.model), reduce_retracing=True)
-        self._scorers = [
-            tf.function(partial(log_probabilities, writer.model), reduce_retracing=True)
-            for writer in self.writers
-        ]
+        self.borrower = borrower
+        self.settings = settings
+        self.weights = weights
+        self.vocabulary = plain.vocabulary
+        self.first_channel = first_channel
 
     @cached_property
     def cider(self) -> Cider:
@@ -89,7 +85,7 @@ class Reranker:
         # Each step's numbers are evenly spaced, which makes a few samples less of a lottery.
         evenly = (np.arange(self.settings.samples, dtype=np.float32) + 0.5) / self.settings.samples
         noise = np.random.default_rng(0).permuted(np.tile(evenly, (LONGEST_SAMPLE, 1)), axis=1).T
-        drawn = self._sample(tf.cast(grids, tf.float32), np.tile(noise, (len(grids), 1))).numpy()
+        drawn = self.writers[0].samples(grids, np.tile(noise, (len(grids), 1)))
         return [
             list(map(self.vocabulary.decode, rows.tolist())) for rows in np.split(drawn, len(grids))
         ]
@@ -120,8 +116,8 @@ class Reranker:
             for ids in [*map(self.vocabulary.encode, captions), *[[]] * (most - len(captions))]
         ]
         log_plain, log_rewarded = (
-            score(tf.cast(grids, tf.float32), pad(targets)).numpy().reshape(len(grids), most)
-            for score in self._scorers
+            writer.log_probabilities(grids, pad(targets)).reshape(len(grids), most)
+            for writer in self.writers
         )
         vectors = _vectors(grids) - self.borrower.origin
         votes, pools = self.guesser.votes(vectors[:, self.first_channel :]), []

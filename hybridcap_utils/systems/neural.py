@@ -15,18 +15,16 @@ from hybridcap_utils.captioners.settings import (
     TransformerSettings,
 )
 from hybridcap_utils.data.corpus import Split
-from hybridcap_utils.data.text import MARKERS, TextSettings, Vocabulary, tokenize
+from hybridcap_utils.data.text import TextSettings, Vocabulary, tokenize
 from hybridcap_utils.plumbing.errors import HybridcapError
-from hybridcap_utils.plumbing.files import read_json, write_json
 from hybridcap_utils.plumbing.seeding import seeded
-from hybridcap_utils.systems.base import CHECKPOINT, EncoderName, Photos, System
+from hybridcap_utils.systems.base import EncoderName, Photos, System
+from hybridcap_utils.systems.learning import WEIGHTS, encode, learn, read_sizes, save_model
 
 if TYPE_CHECKING:
     import keras
 
 CAPTIONS_PER_COUNT = 500  # small data sets get a lower min_count, or few words would be left
-WEIGHTS = "model.weights.h5"  # numbers only: loading it runs no code
-HISTORY = "history.json"
 
 
 @dataclass(frozen=True)
@@ -64,23 +62,24 @@ class Neural(System):
 
     def fit(self, train: Photos, validation: Photos, folder: Path) -> None:
         """Train it, and keep the epoch with the lowest validation loss."""
-        from hybridcap_utils.captioners.training import Trainer
-
         vocabulary, features = self.vocabulary(train.split), train.features(self)
         with seeded(self.seed):
             model = self.build(vocabulary, features.shape[1:])
             self.prepare(model, features)
             grouped = getattr(model, "shares_memory", False)
-            seen, unseen = (self.batches(p, vocabulary, grouped) for p in (train, validation))
-            trainer = Trainer(model, seen, self.training, seed=self.seed)
-            write_json(folder / HISTORY, trainer.fit(unseen, folder / CHECKPOINT, self.name))
-        save_decoder(folder, model, vocabulary, features.shape[1:])
+            seen = self.batches(train, vocabulary, grouped)
+            unseen = self.batches(validation, vocabulary, grouped)
+            learn(self, model, seen, unseen, folder, self.seed, self.optimizer())
+        save_model(folder, model, vocabulary, features.shape[1:])
+
+    def optimizer(self) -> "keras.Optimizer | None":
+        """Replace this to train with another optimiser than `Trainer`'s own."""
+        return None
 
     def load(self, folder: Path, *parts: Any) -> NeuralCaptioner:
         """The trained decoder with its vocabulary, ready to search."""
-        saved = read_json(folder / "model.json")
-        vocabulary = Vocabulary(saved["words"])
-        model = self.build(vocabulary, (*saved.get("regions", ()), saved["channels"]))
+        vocabulary, shape = read_sizes(folder)
+        model = self.build(vocabulary, shape)
         try:
             model.load_weights(folder / WEIGHTS)
         except ValueError as error:
@@ -91,12 +90,12 @@ class Neural(System):
 
     def build(self, vocabulary: Vocabulary, shape: tuple[int, ...]) -> "keras.Model":
         """An untrained decoder, for photos whose features have this shape."""
-        import tensorflow as tf
+        from keras import ops
 
         settings = [] if self.model is None else [self.model]
         model = self.decoder(len(vocabulary), shape[-1], *settings)
         if not model.built:  # Keras creates the weights when it first sees an input
-            model(tf.zeros((1, *shape)), tf.ones((1, 1), tf.int32))
+            model(ops.zeros((1, *shape)), ops.ones((1, 1), "int32"))
         return model
 
     def prepare(self, model: "keras.Model", features: Any) -> None:
@@ -118,7 +117,7 @@ class Neural(System):
 
     def encoded(self, split: Split, vocabulary: Vocabulary) -> list[list[list[int]]]:
         """`encoded[photo][caption]` is a list of word ids that closes with the end marker."""
-        return [list(map(vocabulary.encode, photo)) for photo in self.words(split)]
+        return encode(self.words(split), vocabulary)
 
     def batches(self, photos: Photos, vocabulary: Vocabulary, grouped: bool = True) -> Batches:
         """Its batches. Unless they are `grouped`, each caption has a row of features."""
@@ -132,16 +131,7 @@ class Neural(System):
         return NeuralPlan(**{name: getattr(self, name) for name in NeuralPlan.__annotations__})
 
 
-def save_decoder(
-    folder: Path, model: "keras.Model", vocabulary: Vocabulary, shape: tuple[int, ...]
-) -> None:
-    """Save the weights with their vocabulary, without which they would write nonsense."""
-    model.save_weights(folder / WEIGHTS)
-    sizes = {"regions": shape[:-1], "channels": shape[-1]}
-    write_json(folder / "model.json", sizes | {"words": vocabulary.words[len(MARKERS) :]})
-
-
-# These import their models only when called, so that naming a system loads no TensorFlow.
+# These import their models only when called, so that naming a system does not load Keras.
 def nic(words: int, channels: int, settings: NICSettings) -> "keras.Model":
     """Chapter 3's decoder."""
     from hybridcap_utils.captioners.nic import NIC

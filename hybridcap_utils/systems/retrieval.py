@@ -10,12 +10,12 @@ import numpy as np
 from hybridcap_utils.captioners.batches import Batches
 from hybridcap_utils.captioners.candidate import Candidate
 from hybridcap_utils.captioners.settings import TrainingSettings
-from hybridcap_utils.data.text import MARKERS, Vocabulary
+from hybridcap_utils.data.text import Vocabulary
 from hybridcap_utils.plumbing.files import read_json, write_json
 from hybridcap_utils.plumbing.limits import Count
 from hybridcap_utils.plumbing.seeding import seeded
-from hybridcap_utils.systems.base import CHECKPOINT, EncoderName, Photos, System
-from hybridcap_utils.systems.neural import HISTORY, WEIGHTS
+from hybridcap_utils.systems.base import EncoderName, Photos, System
+from hybridcap_utils.systems.learning import WEIGHTS, encode, learn, read_sizes, save_model
 
 
 @dataclass(frozen=True)
@@ -71,24 +71,24 @@ class Retrieval(System):
 
     def _train(self, train: Photos, validation: Photos, folder: Path) -> None:
         from hybridcap_utils.captioners.dual_encoder import DualEncoder
-        from hybridcap_utils.captioners.training import Trainer
 
-        vectors, training = train.features(self), self.settings.training
+        vectors = train.features(self)
         vocabulary = Vocabulary.from_captions((c for own in train.split.words for c in own), 2)
 
         def batches(photos: Photos) -> Batches:
-            encoded = [list(map(vocabulary.encode, own)) for own in photos.split.words]
-            return Batches(photos.features(self), encoded, training.batch_size)
+            encoded = encode(photos.split.words, vocabulary)
+            return Batches(photos.features(self), encoded, self.training.batch_size)
 
         with seeded(self.seed):
             model = DualEncoder(vocabulary, vectors.shape[1], self.settings.width)
-            model.standardise.adapt(vectors)
-            trainer = Trainer(model, batches(train), training, seed=self.seed)
-            history = trainer.fit(batches(validation), folder / CHECKPOINT, self.name)
-        write_json(folder / HISTORY, history)
-        words = vocabulary.words[len(MARKERS) :]
-        write_json(folder / "model.json", {"channels": vectors.shape[1], "words": words})
-        model.save_weights(folder / WEIGHTS)
+            model.adapt(vectors)
+            learn(self, model, batches(train), batches(validation), folder, self.seed)
+        save_model(folder, model, vocabulary, vectors.shape[1:])
+
+    @property
+    def training(self) -> TrainingSettings:
+        """How the space is trained, if it is."""
+        return self.settings.training
 
     def _space(self, folder: Path) -> SharedSpace:
         from hybridcap_utils.captioners.dual_encoder import DualEncoder
@@ -96,8 +96,8 @@ class Retrieval(System):
 
         if self.uses_siglip:
             return Siglip()
-        saved = read_json(folder / "model.json")
-        model = DualEncoder(Vocabulary(saved["words"]), saved["channels"], self.settings.width)
+        vocabulary, [channels] = read_sizes(folder)
+        model = DualEncoder(vocabulary, channels, self.settings.width)
         model.load_weights(folder / WEIGHTS)
         return model
 

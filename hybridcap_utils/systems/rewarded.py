@@ -8,10 +8,10 @@ from hybridcap_utils.captioners.batches import Batches
 from hybridcap_utils.captioners.beam import NeuralCaptioner
 from hybridcap_utils.captioners.settings import RewardSettings, TrainingSettings
 from hybridcap_utils.plumbing.errors import HybridcapError
-from hybridcap_utils.plumbing.files import write_json
 from hybridcap_utils.plumbing.seeding import seeded
-from hybridcap_utils.systems.base import CHECKPOINT, Photos, System
-from hybridcap_utils.systems.neural import HISTORY, Neural, save_decoder
+from hybridcap_utils.systems.base import Photos, System
+from hybridcap_utils.systems.learning import learn, save_model
+from hybridcap_utils.systems.neural import Neural
 
 GENTLY = TrainingSettings(epochs=3, learning_rate=3e-4, batch_size=100)
 
@@ -34,7 +34,6 @@ class Rewarded(System):
     def fit(self, train: Photos, validation: Photos, folder: Path) -> None:
         """Train it, and keep the epoch whose greedy validation captions earn the most."""
         from hybridcap_utils.captioners.self_critical import SelfCritical
-        from hybridcap_utils.captioners.training import Trainer
 
         start, shape = train.captioner(self.base), train.features(self).shape[1:]
         vocabulary, seed = start.vocabulary, self.base.seed
@@ -49,10 +48,8 @@ class Rewarded(System):
             model = self.base.build(vocabulary, shape)
             model.set_weights(start.model.get_weights())
             learner = SelfCritical(model, self.base.encoded(train.split, vocabulary), self.reward)
-            trainer = Trainer(learner, batches(train), self.training, seed=seed)
-            history = trainer.fit(batches(validation), folder / CHECKPOINT, self.name)
-        write_json(folder / HISTORY, history)
-        save_decoder(folder, model, vocabulary, shape)
+            learn(self, learner, batches(train), batches(validation), folder, seed)
+        save_model(folder, model, vocabulary, shape)
 
     def load(self, folder: Path, *parts: Any) -> NeuralCaptioner:
         """The base's decoder, with the new weights."""

@@ -1,9 +1,6 @@
 """A frozen language model that learns to read photos, through a projector and LoRA. Chapter 14."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,13 +9,15 @@ import numpy as np
 from hybridcap_utils.captioners.batches import Batches
 from hybridcap_utils.captioners.beam import NeuralCaptioner
 from hybridcap_utils.captioners.settings import LanguageSettings, SearchSettings, TrainingSettings
-from hybridcap_utils.data.text import MARKERS, Vocabulary
-from hybridcap_utils.plumbing.files import read_checkpoint, read_json, write_checkpoint, write_json
+from hybridcap_utils.data.text import Vocabulary
+from hybridcap_utils.plumbing.files import read_checkpoint, write_checkpoint
 from hybridcap_utils.plumbing.seeding import seeded
-from hybridcap_utils.systems.base import CHECKPOINT, Photos, System
-from hybridcap_utils.systems.neural import HISTORY
+from hybridcap_utils.systems.base import Photos, System
+from hybridcap_utils.systems.learning import encode, learn, read_sizes, write_sizes
 
 if TYPE_CHECKING:
+    import keras
+
     from hybridcap_utils.captioners.language_model import LanguageModel, VisionLanguageModel
 
 TINY_SHAPE = (64, 2, 4)  # its width, blocks and heads
@@ -37,20 +36,6 @@ class LanguagePlan:
     search: SearchSettings = GREEDY  #: how it writes
 
 
-class SomeBatches:
-    """Stands in for `Batches`. Each epoch is a random part of them, of about so many captions."""
-
-    def __init__(self, whole: Batches, captions: int) -> None:
-        self.whole, self.count = whole, -(-captions // whole.groups_per_batch)
-
-    def __len__(self) -> int:
-        return min(self.count, len(self.whole))
-
-    def epoch(self, seed: int | Sequence[int] = 0) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The first batches of the whole epoch."""
-        return islice(self.whole.epoch(seed), self.count)
-
-
 @dataclass
 class VisionLanguage(System):
     """A `VisionLanguageModel`. Only the weights that were trained here are saved."""
@@ -64,65 +49,58 @@ class VisionLanguage(System):
 
     def fit(self, train: Photos, validation: Photos, folder: Path) -> None:
         """Train the projector and LoRA, and keep the epoch with the lowest validation loss."""
-        from hybridcap_utils.captioners.training import Trainer
-
         vectors, count = train.features(self), self.model.captions
-        words = Vocabulary.from_captions((c for own in train.split.words for c in own), 2).words
-        saved = {"channels": vectors.shape[1], "words": words[len(MARKERS) :]}
+        words = Vocabulary.from_captions((c for own in train.split.words for c in own), 2)
 
-        def batches(photos: Photos, captions: int) -> Any:
-            encoded = [list(map(vocabulary.encode, own)) for own in photos.split.words]
-            whole = Batches(photos.features(self), encoded, self.training.batch_size)
-            return SomeBatches(whole, captions)
+        def batches(photos: Photos, most: int) -> Batches:
+            encoded = encode(photos.split.words, vocabulary)
+            return Batches(photos.features(self), encoded, self.training.batch_size, most=most)
 
         with seeded(self.seed):
-            language, vocabulary = self._language(saved["words"])
+            language, vocabulary = self._language(words)
             if self.model.language_model == "tiny":
                 self._pretrain(language, vocabulary, train)
-            model = self._around(language, saved["channels"])
+            model = self._around(language, vectors.shape[1])
             model.adapt(vectors)
-            trainer = Trainer(model, batches(train, count), self.training, seed=self.seed)
             held_out = batches(validation, 1 + count // VALIDATION_SHARE)
-            write_json(folder / HISTORY, trainer.fit(held_out, folder / CHECKPOINT, self.name))
-        write_json(folder / "model.json", saved)
+            learn(self, model, batches(train, count), held_out, folder, self.seed)
+        write_sizes(folder, words, vectors.shape[1:])
         write_checkpoint(folder / "weights.npz", [w.numpy() for w in self._learned(model)])
 
     def load(self, folder: Path, *parts: Any) -> NeuralCaptioner:
         """The trained model with its vocabulary, ready to search."""
-        saved, arrays = read_json(folder / "model.json"), read_checkpoint(folder / "weights.npz")
-        language, vocabulary = self._language(saved["words"])
-        model = self._around(language, saved["channels"])
+        words, [channels] = read_sizes(folder)
+        language, vocabulary = self._language(words)
+        model = self._around(language, channels)
+        arrays = read_checkpoint(folder / "weights.npz")
         for weight, values in zip(self._learned(model), arrays, strict=True):
             weight.assign(values)
         return NeuralCaptioner(model, vocabulary, self.search)
 
-    def _language(self, words: list[str]) -> tuple["LanguageModel", Vocabulary]:
+    def _language(self, words: Vocabulary) -> tuple["LanguageModel", Vocabulary]:
         from hybridcap_utils.captioners.gpt2 import distilgpt2
         from hybridcap_utils.captioners.language_model import LanguageModel, Shape
 
         if self.model.language_model != "tiny":
             return distilgpt2()
-        vocabulary = Vocabulary(words)
-        return LanguageModel(len(vocabulary), Shape(*TINY_SHAPE)), vocabulary
+        return LanguageModel(len(words), Shape(*TINY_SHAPE)), words
 
     def _pretrain(self, language: "LanguageModel", vocabulary: Vocabulary, train: Photos) -> None:
         """Teach the tiny model the language. Zeros keep the places that the photo will take."""
         from hybridcap_utils.captioners.training import Trainer
 
-        encoded = [list(map(vocabulary.encode, own)) for own in train.split.words]
+        encoded = encode(train.split.words, vocabulary)
         blank = np.zeros((len(encoded), self.model.photo_tokens, language.width), np.float32)
         batches = Batches(blank, encoded, 32)
         Trainer(language, batches, seed=self.seed).steps(TINY_EPOCHS * len(batches))
 
     def _around(self, language: "LanguageModel", channels: int) -> "VisionLanguageModel":
-        from hybridcap_utils.blocks import dense
-        from hybridcap_utils.captioners.language_model import LoRA, VisionLanguageModel
+        from hybridcap_utils.captioners.language_model import VisionLanguageModel, with_lora
 
-        make_dense = partial(LoRA, rank=self.model.rank) if self.model.rank else dense
-        frozen = language.frozen_copy(make_dense)
+        frozen = language.frozen_copy(with_lora(self.model.rank))
         return VisionLanguageModel(frozen, channels, self.model.photo_tokens)
 
-    def _learned(self, model: "VisionLanguageModel") -> list[Any]:
+    def _learned(self, model: "VisionLanguageModel") -> list["keras.Variable"]:
         from_hub = [] if self.model.language_model == "tiny" else model.language.base_weights
         return [weight for weight in model.weights if not any(weight is w for w in from_hub)]
 

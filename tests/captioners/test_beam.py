@@ -4,10 +4,11 @@ from itertools import product
 
 import numpy as np
 import pytest
-import tensorflow as tf
+from keras import ops
 from scipy.special import log_softmax
 
 from hybridcap_utils.captioners.beam import Hypothesis, beam_search, best_hypothesis
+from hybridcap_utils.captioners.stepping import as_array
 from hybridcap_utils.data.text import END, PAD, START, UNKNOWN
 
 WORDS = (4, 5, 6)
@@ -17,12 +18,12 @@ def search(tables, beam_size, max_length):
     """`tables[photo, word before last, last word]` holds the next word's logits."""
 
     def step(memory, state, words):
-        photos = np.repeat(memory[0].numpy(), beam_size)
-        logits = tables[photos, state[0].numpy(), words]
-        return tf.constant(logits, tf.float32), (tf.constant(words),)
+        photos = np.repeat(as_array(memory[0]), beam_size)
+        logits = tables[photos, as_array(state[0]), words]
+        return ops.array(logits, "float32"), (ops.array(words),)
 
-    photos = tf.range(len(tables))
-    return beam_search(step, (photos,), (tf.zeros_like(photos),), beam_size, max_length)
+    photos = ops.arange(len(tables))
+    return beam_search(step, (photos,), (ops.zeros_like(photos),), beam_size, max_length)
 
 
 def log_probability(table, ids):

@@ -5,8 +5,7 @@ from functools import partial
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
-from keras import layers
+from keras import layers, ops
 from scipy.special import log_softmax
 
 from hybridcap_utils.captioners.batches import Batches, pad
@@ -15,8 +14,10 @@ from hybridcap_utils.captioners.decoder import Decoder
 from hybridcap_utils.captioners.sampling import log_probabilities, sample
 from hybridcap_utils.captioners.self_critical import SelfCritical
 from hybridcap_utils.captioners.settings import RewardSettings, SearchSettings, TrainingSettings
+from hybridcap_utils.captioners.stepping import as_array
 from hybridcap_utils.captioners.training import Trainer
 from hybridcap_utils.data.text import END, PAD, START, UNKNOWN, Vocabulary
+from hybridcap_utils.plumbing.backend import compiled
 
 VOCABULARY, WIDTH = Vocabulary("abcd"), 12
 CAPTIONS = [[4, 5, 6, END], [7, END], [6, 6, 5, 4, END]]
@@ -33,26 +34,27 @@ class Transformer(Decoder):
         self.dropout, self.to_logits = layers.Dropout(dropout), layers.Dense(len(VOCABULARY))
 
     def start(self, grids):
-        empty = tf.zeros((tf.shape(grids)[0], 0, WIDTH))
+        empty = ops.zeros((ops.shape(grids)[0], 0, WIDTH))
         state = {"position": 0, "cache": {"keys": empty, "values": empty}}
         return {"regions": self.project(grids)}, state
 
     def block(self, x, keys, values, regions, mask=0.0):
-        x += tf.nn.softmax(tf.matmul(x, keys, transpose_b=True) + mask) @ values
-        x += tf.nn.softmax(tf.matmul(x, regions, transpose_b=True)) @ regions
-        return self.to_logits(self.dropout(tf.tanh(x)))
+        x = x + ops.softmax(x @ ops.swapaxes(keys, 1, 2) + mask) @ values
+        x = x + ops.softmax(x @ ops.swapaxes(regions, 1, 2)) @ regions
+        return self.to_logits(self.dropout(ops.tanh(x)))
 
     def step(self, memory, state, words):
         x = (self.embed(words) + self.place(state["position"]))[:, None]
-        keys = tf.concat([state["cache"]["keys"], self.key(x)], axis=1)
-        values = tf.concat([state["cache"]["values"], self.value(x)], axis=1)
+        keys = ops.concatenate([state["cache"]["keys"], self.key(x)], axis=1)
+        values = ops.concatenate([state["cache"]["values"], self.value(x)], axis=1)
         state = {"cache": {"values": values, "keys": keys}, "position": state["position"] + 1}
         return self.block(x, keys, values, memory["regions"])[:, 0], state
 
     def parallel(self, grid, previous):
         x = self.embed(np.array([previous])) + self.place(np.arange(len(previous)))
         future = np.triu(np.full((len(previous),) * 2, -1e9, np.float32), 1)
-        return self.block(x, self.key(x), self.value(x), self.project(grid[None]), future)[0]
+        regions, future = self.project(grid[None]), ops.array(future)
+        return as_array(self.block(x, self.key(x), self.value(x), regions, future)[0])
 
 
 class Plain(keras.Model):
@@ -65,17 +67,21 @@ class Plain(keras.Model):
         self.to_logits = layers.Dense(len(VOCABULARY))
 
     def start(self, grids):
-        mean = tf.reduce_mean(self.project(grids), axis=1)
-        return (mean,), (tf.tanh(mean), mean)
+        mean = ops.mean(self.project(grids), axis=1)
+        return (mean,), (ops.tanh(mean), mean)
 
     def step(self, memory, state, words):
-        hidden, state = self.lstm.cell(tf.concat([self.embed(words), *memory], 1), list(state))
+        hidden, state = self.lstm.cell(
+            ops.concatenate([self.embed(words), *memory], 1), list(state)
+        )
         return self.to_logits(hidden), state  # a list, where `start` gave a tuple
 
     def parallel(self, grid, previous):
         (mean,), state = self.start(grid[None])
-        inputs = tf.concat([self.embed(np.array(previous)), tf.repeat(mean, len(previous), 0)], 1)
-        return self.to_logits(self.lstm(inputs[None], initial_state=list(state))[0])
+        inputs = ops.concatenate(
+            [self.embed(np.array(previous)), ops.repeat(mean, len(previous), 0)], 1
+        )
+        return as_array(self.to_logits(self.lstm(inputs[None], initial_state=list(state))[0]))
 
 
 def loss_of(model):
@@ -88,7 +94,7 @@ def new(design, *arguments):
 
 
 def scrambled(model):
-    loss_of(model)(tf.constant(GRIDS), pad(CAPTIONS))
+    loss_of(model)(ops.array(GRIDS), pad(CAPTIONS))
     model.parallel(GRIDS[0], [START])
     random = np.random.default_rng(1)
     for weight in model.trainable_variables:
@@ -115,8 +121,10 @@ def test_stepping_gives_the_loss_of_all_positions_at_once(model):
     expected = [
         log_probability(model, GRIDS[row // 2], ids) if ids else 0 for row, ids in enumerate(rows)
     ]
-    assert log_probabilities(model, GRIDS, pad(rows)).numpy() == pytest.approx(expected, 1e-4)
-    loss = tf.function(loss_of(model))(GRIDS, pad(rows))["loss"]
+    assert as_array(log_probabilities(model, GRIDS, pad(rows))) == pytest.approx(expected, 1e-4)
+    walked = NeuralCaptioner(model, VOCABULARY).log_probabilities(GRIDS, pad(rows))
+    assert walked == pytest.approx(expected, 1e-4)
+    loss = compiled(loss_of(model), model.variables)(GRIDS, pad(rows))["loss"]
     assert float(loss) == pytest.approx(-sum(expected) / sum(map(len, rows)), 1e-4)
 
 
@@ -140,8 +148,9 @@ def test_beams_agree_with_a_plain_search_for_each_photo(model, size, longest=4):
 
 def test_samples_agree_with_plain_draws_for_each_row(model, random):
     noise = random.random((12, 5), np.float32)
-    drawn = tf.function(partial(sample, model))(GRIDS, noise).numpy()
-    assert drawn[:, -1].any()
+    drawn = as_array(compiled(partial(sample, model), model.variables)(GRIDS, noise))
+    walked = NeuralCaptioner(model, VOCABULARY).samples(GRIDS, noise)
+    assert drawn[:, -1].any() and walked.tolist() == drawn.tolist()
     for row, numbers in enumerate(noise):
         ids = []
         while END not in ids and len(ids) < len(numbers):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-import tensorflow as tf
+from keras import ops
 from scipy.stats import zscore
 
 from hybridcap_utils.captioners.beam import NeuralCaptioner
@@ -22,11 +22,11 @@ class SaysDog:
     """Writes two words, and prefers "dog" to the others by 2 in its logits."""
 
     def start(self, grids):
-        return grids, tf.zeros((tf.shape(grids)[0], 1))
+        return grids, ops.zeros((ops.shape(grids)[0], 1))
 
     def step(self, memory, written, words):
-        dog, end = (tf.one_hot([word], len(VOCABULARY)) for word in (DOG, END))
-        return 2 * dog + tf.where(written < 2, -99.0, 99.0) * end, written + 1
+        dog, end = (ops.one_hot([word], len(VOCABULARY)) for word in (DOG, END))
+        return 2 * dog + ops.where(written < 2, -99.0, 99.0) * end, written + 1
 
 
 @pytest.fixture(scope="module")

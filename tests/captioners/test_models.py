@@ -1,11 +1,12 @@
 """NIC and the attention model against their equations, written out in NumPy."""
 
 from dataclasses import replace
+from functools import partial
 
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
+from keras import ops
 from scipy.spatial.distance import cdist
 from scipy.special import expit, log_softmax, softmax
 
@@ -15,8 +16,11 @@ from hybridcap_utils.captioners.beam import NeuralCaptioner
 from hybridcap_utils.captioners.decoder import Decoder
 from hybridcap_utils.captioners.losses import word_loss
 from hybridcap_utils.captioners.nic import NIC
+from hybridcap_utils.captioners.padding import without_padding
 from hybridcap_utils.captioners.settings import AttentionSettings, NICSettings, SearchSettings
+from hybridcap_utils.captioners.stepping import as_array
 from hybridcap_utils.data.text import END, PAD, START, Vocabulary
+from hybridcap_utils.plumbing.backend import compiled, terms_and_gradients
 
 VOCABULARY = Vocabulary("abcdefgh")
 CAPTIONS = [[4, 5, 6, END], [7, END], [8, 9, 10, 11, 4, END], [5, 5, END]]
@@ -32,7 +36,7 @@ def make(kind, settings=None):
         model, shape = AttentionModel(len(VOCABULARY), 7, settings or ATTENTION), (4, 9, 7)
     for weight in model.trainable_variables:
         weight.assign(random.normal(0, 0.5, weight.shape))
-    return model, tf.constant(random.normal(size=shape), tf.float32)
+    return model, random.normal(size=shape).astype(np.float32)
 
 
 def lstm(cell, x, h, c):
@@ -49,28 +53,28 @@ def dense(layer, x):
 
 def test_nic_ignores_what_all_photos_share(random):
     (model, vectors), shift = make("nic"), random.normal(0, 3, 7).astype(np.float32)
-    model.centre_on(vectors.numpy())
-    before = model.embed_photos(vectors)
-    model.centre_on(vectors.numpy() + shift)
-    np.testing.assert_allclose(model.embed_photos(vectors + shift), before, atol=1e-4)
+    model.adapt(vectors)
+    before = as_array(model.embed_photos(vectors))
+    model.adapt(vectors + shift)
+    np.testing.assert_allclose(as_array(model.embed_photos(vectors + shift)), before, atol=1e-4)
 
 
 def test_nic_loss_is_the_mean_negative_log_probability():
     model, vectors = make("nic")
     embedding, losses = model.embed.get_weights()[0], []
-    for photo, caption in zip(model.embed_photos(vectors).numpy(), CAPTIONS, strict=True):
+    for photo, caption in zip(as_array(model.embed_photos(vectors)), CAPTIONS, strict=True):
         h, c = lstm(model.lstm.cell, photo, np.zeros(5), np.zeros(5))
         for before, word in zip([START, *caption], caption, strict=False):
             h, c = lstm(model.lstm.cell, embedding[before], h, c)
             losses.append(-log_softmax(dense(model.to_logits, h))[word])
-    assert model(vectors, pad(CAPTIONS))["loss"].numpy() == pytest.approx(np.mean(losses), 1e-4)
+    assert float(model(vectors, pad(CAPTIONS))["loss"]) == pytest.approx(np.mean(losses), 1e-4)
 
 
 @pytest.mark.parametrize(("name", "activation"), [("sigmoid", expit), ("tanh", np.tanh)])
 def test_attention_losses_follow_equations_2_to_13(name, activation):
     model, grids = make("attention", replace(ATTENTION, attention_activation=name))
     embedding, terms = model.embed.get_weights()[0], np.zeros(6)
-    for regions, caption in zip(grids.numpy(), CAPTIONS, strict=True):
+    for regions, caption in zip(grids, CAPTIONS, strict=True):
         h, c = (np.tanh(dense(f, regions.mean(0))) for f in (model.first_hidden, model.first_cell))
         received = np.zeros(len(regions))
         for before, word in zip([START, *caption], caption, strict=False):
@@ -93,27 +97,32 @@ def test_attention_losses_follow_equations_2_to_13(name, activation):
     assert ours == pytest.approx({**expected, "loss": terms[:3] @ [1, 0.8, 0.3]}, 1e-4)
 
 
-def test_the_word_loss_and_its_gradient_are_tensorflows(random):
-    logits, words = tf.Variable(random.normal(0, 4, (30, 11)), dtype=tf.float32), np.arange(30) % 11
-    with tf.GradientTape(persistent=True) as tape:
-        ours = 3 * word_loss(tf.identity(logits), tf.constant(words))
-        theirs = 3 * tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(words, logits))
-    assert float(ours) == pytest.approx(float(theirs), 1e-5)
-    np.testing.assert_allclose(
-        tape.gradient(ours, logits), tape.gradient(theirs, logits), atol=1e-6
+def test_the_word_loss_and_its_gradient_are_keras_s_without_the_padding(random):
+    logits, words = (
+        keras.Variable(random.normal(0, 4, (30, 11)), dtype="float32"),
+        np.arange(30) % 11,
     )
+
+    def theirs():
+        each = ops.sparse_categorical_crossentropy(words, logits.value, from_logits=True)
+        return {"loss": ops.sum(each * ops.array(words != PAD, "float32")) / 27}
+
+    wanted, [wanted_gradient] = terms_and_gradients(theirs, [logits])
+    found, [gradient] = terms_and_gradients(lambda: {"loss": word_loss(logits, words)}, [logits])
+    assert float(found["loss"]) == pytest.approx(float(wanted["loss"]), 1e-5)
+    np.testing.assert_allclose(as_array(gradient), as_array(wanted_gradient), atol=1e-6)
 
 
 def test_shrinking_pays_as_printed_but_not_when_mended(random):
-    seen, said = (tf.Variable(random.normal(size=(9, 6)), dtype=tf.float32) for _ in range(2))
+    seen, said = random.normal(size=(2, 9, 6)).astype(np.float32)
     printed, mended = (float(relevance_loss(seen, said, form)) for form in ("printed", "mended"))
-    assert float(relevance_loss(seen / 10, said / 10)) == pytest.approx(printed / 100)
-    assert float(relevance_loss(seen / 10, said / 7, "mended")) == pytest.approx(mended)
-    cosines = 1 - np.diag(cdist(seen.numpy(), said.numpy(), "cosine"))
+    assert float(relevance_loss(seen / 10, said / 10)) == pytest.approx(printed / 100, 1e-5)
+    assert float(relevance_loss(seen / 10, said / 7, "mended")) == pytest.approx(mended, 1e-5)
+    cosines = 1 - np.diag(cdist(seen, said, "cosine"))
     assert mended == pytest.approx(np.mean(2 - 2 * cosines), 1e-5)
-    with tf.GradientTape() as tape:
-        loss = relevance_loss(seen, said, "mended")
-    assert [gradient is None for gradient in tape.gradient(loss, [seen, said])] == [False, True]
+    both = [keras.Variable(seen), keras.Variable(said)]
+    _, gradients = terms_and_gradients(lambda: {"loss": relevance_loss(*both, "mended")}, both)
+    assert [as_array(gradient).any() for gradient in gradients] == [True, False]
 
 
 @pytest.fixture(scope="module", params=["nic", "attention"])
@@ -131,7 +140,7 @@ def test_more_padding_leaves_the_loss_unchanged(model_and_features):
 def test_sharing_a_photo_between_captions_leaves_the_loss_unchanged(model_and_features):
     model, features = model_and_features
     grouped = model(features[:2], pad([*CAPTIONS[:3], []]))["loss"]
-    apart = model(tf.gather(features, [0, 0, 1]), pad(CAPTIONS[:3]))["loss"]
+    apart = model(features[[0, 0, 1]], pad(CAPTIONS[:3]))["loss"]
     assert float(grouped) == pytest.approx(float(apart), 1e-5)
 
 
@@ -141,20 +150,27 @@ def test_teacher_forcing_gives_the_logits_and_gradients_of_stepping(training, ra
     model, grids = make("attention", settings)
     # With so few words, captions often share a prefix, within a photo and between photos.
     lengths = [0, *random.integers(1, 5, 15)]
-    targets = tf.pad(pad([random.integers(4, 6, length) for length in lengths]), [[0, 0], [0, 2]])
+    targets = np.pad(pad([random.integers(4, 6, length) for length in lengths]), [[0, 0], [0, 2]])
 
-    def run(forced_logits):
-        with tf.GradientTape() as tape:
-            logits = forced_logits()
-            loss = word_loss(logits, targets[targets != PAD])
-        weights = [weight.value for weight in model.trainable_variables]
-        gradients = tape.gradient(loss, weights, unconnected_gradients="zero")
-        return [logits, *map(tf.convert_to_tensor, gradients)]
+    def run(forced_logits, grids, targets):
+        def loss():
+            logits = forced_logits(grids, targets)
+            return {"loss": word_loss(logits, without_padding(targets, targets))}
 
-    fast = tf.function(run, autograph=False)(lambda: model.forced_logits(grids, targets, training))
-    plain = run(lambda: Decoder.forced_logits(model, grids, targets)[targets != PAD])
-    for ours, theirs in zip(fast, plain, strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+        terms, gradients = terms_and_gradients(loss, model.variables)
+        return [terms["loss"], *gradients]
+
+    def shared(grids, targets):
+        return ops.take(*model.prefix_logits(grids, targets, training), axis=0)
+
+    def stepping(grids, targets):
+        return without_padding(Decoder.forced_logits(model, grids, targets), targets)
+
+    plain = run(stepping, ops.array(grids), ops.array(targets))
+    for logits in (partial(model.forced_logits, training=training), shared):
+        fast = compiled(partial(run, logits), model.variables)(grids, targets)
+        for ours, theirs in zip(fast, plain, strict=True):
+            np.testing.assert_allclose(as_array(ours), as_array(theirs), atol=1e-4)
 
 
 @pytest.mark.parametrize("training", [False, True])
@@ -173,27 +189,16 @@ def test_every_dropout_is_on_in_training_only(model_and_features, monkeypatch, t
 def test_captions_that_begin_alike_get_their_own_dropout():
     model, grids = make("attention", replace(ATTENTION, dropout=0.5, feature_dropout=0))
     first, second = model.unroll(grids[:1], pad(CAPTIONS[2:3] * 2), training=True)["hidden"]
-    assert not np.allclose(first, second)
-
-
-def test_the_fast_layers_are_keras_layers(random):
-    model, _ = make("attention", replace(ATTENTION, region_size=3))
-    x, h, c = (tf.constant(random.normal(size=(4, n)), tf.float32) for n in (9, 5, 5))
-    _, expected = keras.layers.LSTMCell.call(model.cell, x, [h, c])
-    np.testing.assert_allclose(model.cell(x, [h, c])[1], expected, atol=1e-5)
-    halves = model.advance((h, c), x[:, 6:], *model.split_lstm(x[:, :6]))
-    np.testing.assert_allclose(halves, expected, atol=1e-5)
-    shrink = model.shrink.layers[0]
-    np.testing.assert_allclose(shrink(x[:, :7]), dense(shrink, x[:, :7]), atol=1e-5)
+    assert not np.allclose(as_array(first), as_array(second))
 
 
 def test_decoding_agrees_with_training_and_ignores_the_batch(model_and_features):
     model, features = model_and_features
     captioner = NeuralCaptioner(model, VOCABULARY, SearchSettings(max_length=6))
-    together = captioner.caption(features.numpy())
+    together = captioner.caption(features)
     for photo, candidate in enumerate(together):
         one = features[photo : photo + 1]
-        assert captioner.caption(one.numpy())[0].words == candidate.words
+        assert captioner.caption(one)[0].words == candidate.words
         terms = model(one, pad([VOCABULARY.encode(candidate.words)[:6]]))
         loss = float(terms.get("coherence", terms["loss"]))
         assert candidate.confidence == pytest.approx(-loss, 1e-4)

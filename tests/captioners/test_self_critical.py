@@ -3,14 +3,16 @@ from collections import Counter
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
+from keras import ops
 from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
+from tensors import assert_close
 
 from hybridcap_utils.captioners.attention import AttentionModel
 from hybridcap_utils.captioners.batches import Batches, pad
 from hybridcap_utils.captioners.sampling import draw, log_probabilities, sample
 from hybridcap_utils.captioners.self_critical import SelfCritical, advantages
 from hybridcap_utils.captioners.settings import AttentionSettings, RewardSettings, TrainingSettings
+from hybridcap_utils.captioners.stepping import as_array
 from hybridcap_utils.captioners.training import Trainer
 from hybridcap_utils.data.text import END, PAD
 
@@ -26,19 +28,19 @@ def model():
 
 def test_captions_are_drawn_as_often_as_their_probabilities_say(model, random):
     model.to_logits.bias.assign(random.normal(size=7))
-    drawn = sample(model, GRIDS, random.random((40_000, 2), np.float32)).numpy()
+    drawn = as_array(sample(model, GRIDS, random.random((40_000, 2), np.float32)))
     for grid, rows in zip(GRIDS, np.split(drawn, 2), strict=True):
         counts = Counter(tuple(row[row != PAD]) for row in rows)
         assert len(counts) == 1 + 3 * 4 and set().union(*counts) == {END, 4, 5, 6}
-        chances = np.exp(log_probabilities(model, grid[None], pad(list(counts)), barred=True))
+        chances = np.exp(as_array(log_probabilities(model, grid[None], pad(list(counts)), True)))
         assert chances.sum() == pytest.approx(1, abs=1e-4)
-        np.testing.assert_allclose(np.array([*counts.values()]) / len(rows), chances, atol=0.01)
+        assert_close(np.array([*counts.values()]) / len(rows), chances, atol=0.01)
 
 
 @pytest.mark.parametrize("noise", [0, np.nextafter(np.float32(1), np.float32(0))])
 def test_the_most_extreme_noise_draws_no_marker(model, noise):
     drawn = sample(model, GRIDS, np.full((2, 1), noise, np.float32))
-    assert set(drawn.numpy().ravel()) <= {END, 4, 5, 6}
+    assert set(as_array(drawn).ravel()) <= {END, 4, 5, 6}
 
 
 @pytest.mark.parametrize("size", [5, 64, 200])
@@ -52,7 +54,7 @@ def test_a_draw_by_blocks_is_a_draw_from_the_running_sum(size, random):
 
 
 def test_an_advantage_leaves_the_sample_out_of_its_own_baseline():
-    assert advantages(tf.constant([[1.0, 2, 6], [3, 3, 3]])).numpy().tolist() == [
+    assert as_array(advantages(ops.array([[1.0, 2, 6], [3, 3, 3]]))).tolist() == [
         [-3, -1.5, 4.5],
         [0, 0, 0],
     ]
@@ -79,7 +81,7 @@ def test_the_reward_adds_its_share_of_bleu(model):
 
 
 def test_the_validation_loss_is_minus_the_greedy_captions_reward(model):
-    greedy = sample(model, GRIDS, tf.zeros((2, 4)), greedy=True).numpy()
+    greedy = as_array(sample(model, GRIDS, ops.zeros((2, 4)), greedy=True))
     learner = SelfCritical(model, CAPTIONS, RewardSettings(max_length=4, bleu_weight=1))
     targets = np.pad(greedy, ((0, 0), (0, 1)), constant_values=5)
     reward = learner.rewards(greedy, targets, 2).mean()
@@ -91,5 +93,12 @@ def test_the_validation_loss_is_minus_the_greedy_captions_reward(model):
 def test_rewards_alone_teach_each_photo_its_caption(model):
     learner = SelfCritical(model, CAPTIONS, RewardSettings(samples=32, max_length=4))
     Trainer(learner, Batches(GRIDS, CAPTIONS), TrainingSettings(learning_rate=0.01)).steps(150)
-    written = sample(model, GRIDS, tf.zeros((2, 4)), greedy=True)
-    assert written.numpy().tolist() == [[4, 5, END], [6, END, PAD]]
+    written = sample(model, GRIDS, ops.zeros((2, 4)), greedy=True)
+    assert as_array(written).tolist() == [[4, 5, END], [6, END, PAD]]
+
+
+def test_by_default_each_photo_gets_one_new_caption(model):
+    first, second = (as_array(sample(model, GRIDS.repeat(20, axis=0))) for _ in range(2))
+    assert len(first) == 40 and set(first.ravel()) <= {PAD, END, 4, 5, 6}
+    assert first[:, 0].tolist() != second[:, 0].tolist()
+    assert len(sample(model, GRIDS, greedy=True)) == 2

@@ -4,7 +4,8 @@ from dataclasses import replace
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
+from keras import ops
+from keras.callbacks import LambdaCallback
 
 from hybridcap_utils import HybridcapError
 from hybridcap_utils.captioners.batches import Batches
@@ -67,8 +68,8 @@ def line_trainer(settings=SETTINGS):
     model = keras.Sequential([keras.Input((4,)), keras.layers.Dropout(0.2), keras.layers.Dense(1)])
 
     def loss(features, targets, training):
-        errors = model(features, training=training) - tf.cast(targets[:, :1], tf.float32)
-        return {"loss": tf.reduce_mean(errors**2), "training": tf.constant(float(training))}
+        errors = model(features, training=training) - ops.cast(targets[:, :1], "float32")
+        return {"loss": ops.mean(errors**2), "training": ops.array(float(training))}
 
     return Trainer(model, Batches(FEATURES, ENCODED, 3), settings, loss)
 
@@ -143,27 +144,29 @@ def test_no_flipped_bit_gives_other_arrays(tmp_path):
 
 def test_a_layer_that_the_loss_never_uses_does_not_stop_training():
     model = NIC(len(VOCABULARY), 4, NICSettings(8, 8))
-    unused = keras.Sequential([keras.Input((3,)), keras.layers.Dense(2)])
-    both = keras.Sequential([unused])
-    both.nic = model
+    both = keras.Model()
+    both.nic, both.unused = model, keras.Sequential([keras.Input((3,)), keras.layers.Dense(2)])
     losses = Trainer(both, BATCHES, SETTINGS, loss=model).steps(20)
-    assert losses[-1]["loss"] < losses[0]["loss"]
+    assert losses[-1]["loss"] < 0.7 * losses[0]["loss"]
 
 
 @pytest.mark.slow
 def test_a_killed_run_ends_with_the_same_weights(tmp_path, monkeypatch):
     whole, killed, resumed = trainer(), trainer(), trainer()
     history, checkpoint = whole.fit(BATCHES), tmp_path / "checkpoint.npz"
-    evaluate, epochs = killed.evaluate, iter([True, True])
-    monkeypatch.setattr(killed, "evaluate", lambda batches: next(epochs) and evaluate(batches))
-    with pytest.raises(StopIteration):  # in the third epoch
-        killed.fit(BATCHES, checkpoint)
 
-    evaluated, real = [], resumed.evaluate
-    monkeypatch.setattr(resumed, "evaluate", lambda batches: evaluated.append(1) or real(batches))
-    untimed = {"processor_seconds": 0}
-    assert [e | untimed for e in resumed.fit(BATCHES, checkpoint)] == [e | untimed for e in history]
-    assert len(evaluated) == 2
+    def kill(epoch, logs):
+        if epoch == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        killed.fit(BATCHES, checkpoint, callbacks=[LambdaCallback(on_epoch_begin=kill)])
+
+    begun, untimed = [], {"processor_seconds": 0}
+    watch = LambdaCallback(on_epoch_begin=lambda epoch, logs: begun.append(epoch))
+    again = resumed.fit(BATCHES, checkpoint, callbacks=[watch])
+    assert [epoch | untimed for epoch in again] == [epoch | untimed for epoch in history]
+    assert begun == [2, 3]
     assert_same_weights(resumed, whole)
 
 

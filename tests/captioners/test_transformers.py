@@ -6,8 +6,9 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
+from keras import ops
 from scipy.special import log_softmax
+from tensors import assert_close
 
 from hybridcap_utils.captioners.batches import pad
 from hybridcap_utils.captioners.beam import NeuralCaptioner
@@ -21,6 +22,7 @@ from hybridcap_utils.captioners.language_model import (
 )
 from hybridcap_utils.captioners.sampling import bar_markers, log_probabilities, sample
 from hybridcap_utils.captioners.settings import SearchSettings, TransformerSettings
+from hybridcap_utils.captioners.stepping import as_array
 from hybridcap_utils.captioners.transformer import Transformer
 from hybridcap_utils.data.text import END, PAD, START, Vocabulary, tokenize
 
@@ -56,14 +58,14 @@ def test_a_search_with_the_cache_finds_the_probabilities_of_one_pass(name, featu
     beams = NeuralCaptioner(model, VOCABULARY, SearchSettings(3, max_length=5)).beams(features)
     written = pad([hypothesis.ids for beam in beams for hypothesis in beam])
     totals = [hypothesis.log_probability for beam in beams for hypothesis in beam]
-    np.testing.assert_allclose(log_probabilities(model, features, written), totals, atol=1e-4)
+    assert_close(log_probabilities(model, features, written), totals, atol=1e-4)
 
 
 def test_sampling_with_the_cache_draws_from_the_probabilities_of_one_pass(transformer, random):
     noise = random.random((8, 5), np.float32)
-    drawn = sample(transformer, GRIDS, noise).numpy()
+    drawn = as_array(sample(transformer, GRIDS, noise))
     real = drawn != PAD
-    ends = np.cumsum(tf.nn.softmax(bar_markers(transformer.forced_logits(GRIDS, drawn))), axis=1)
+    ends = as_array(ops.softmax(bar_markers(transformer.forced_logits(GRIDS, drawn)))).cumsum(1)
     wanted = np.sum(ends < 1 - noise[:, : drawn.shape[1]][real][:, None], axis=1)
     assert drawn.shape[1] > 2 and drawn[real].tolist() == wanted.tolist()
 
@@ -81,46 +83,46 @@ def test_each_caption_gets_its_own_attention_when_they_share_a_photo(transformer
     together = transformer.unroll(GRIDS, TARGETS)
     alone = transformer.unroll(GRIDS[1:], TARGETS[2:3])
     assert together["heads"].shape == (4, 5, 2, 2, 3)
-    np.testing.assert_allclose(together["heads"][2], alone["heads"][0], atol=1e-5)
-    np.testing.assert_allclose(np.sum(together["alpha"], axis=-1), 1, atol=1e-5)
+    assert_close(together["heads"][2], alone["heads"][0], atol=1e-5)
+    assert_close(ops.sum(together["alpha"], axis=-1), 1, atol=1e-5)
 
 
 def test_a_hidden_channel_takes_its_mean():
     model = Transformer(8, 5, TransformerSettings(8, 1, 2, 6, feature_dropout=0.5))
     model.adapt(GRIDS)
     mean, many = GRIDS.mean(axis=(0, 1)), GRIDS.repeat(10, axis=0)
-    kept = (model.feature_dropout(many, training=True).numpy() - mean) / (many - mean)
+    kept = (as_array(model.feature_dropout(many, training=True)) - mean) / (many - mean)
     assert set(kept.round(2).ravel()) == {0, 2}
 
 
 def test_the_contrastive_loss_is_two_cross_entropies_and_collapse_costs_log_n(random):
-    photos, texts = tf.nn.l2_normalize(random.normal(size=(2, 5, 3)).astype(np.float32), -1)
-    logits = photos.numpy() @ texts.numpy().T / 0.5
+    photos, texts = ops.normalize(random.normal(size=(2, 5, 3)).astype(np.float32), -1)
+    logits = as_array(photos) @ as_array(texts).T / 0.5
     wanted = -np.mean([np.diag(log_softmax(logits, axis)) for axis in (0, 1)])
     assert float(contrastive_loss(photos, texts, 0.5)) == pytest.approx(wanted, abs=1e-5)
-    same = tf.tile(photos[:1], (5, 1))
+    same = ops.tile(photos[:1], (5, 1))
     assert float(contrastive_loss(same, same)) == pytest.approx(np.log(5), abs=1e-5)
 
 
 def test_a_texts_embedding_depends_on_its_order_and_not_on_its_company():
     model = DualEncoder(VOCABULARY, 5, 8)
     forwards, backwards, _ = model.texts(["a b", "b a", "c d a b c d"])
-    np.testing.assert_allclose(model.texts(["A b."])[0], forwards, atol=1e-5)
+    assert_close(model.texts(["A b."])[0], forwards, atol=1e-5)
     assert forwards @ backwards < 0.9999 and np.linalg.norm(forwards) == pytest.approx(1)
 
 
 def test_lora_starts_as_the_dense_layer_and_is_a_change_to_its_matrix(random):
     layer, inputs = LoRA(5, 4, rank=2), GRIDS
-    np.testing.assert_array_equal(layer(inputs), layer.frozen(inputs))
+    assert_close(layer(inputs), layer.frozen(inputs), rtol=0)
     merged = shaken(layer).frozen.kernel.numpy() + layer.down.numpy() @ layer.up.numpy()
-    np.testing.assert_allclose(layer(inputs), inputs @ merged + layer.frozen.bias, atol=1e-4)
+    assert_close(layer(inputs), inputs @ merged + layer.frozen.bias.numpy(), atol=1e-4)
 
 
 def test_a_frozen_copy_writes_the_same_and_leaves_the_projector_and_lora_to_learn():
     base, prefix = shaken(LanguageModel(9, Shape(8, 2, 2))), np.ones((4, 1, 8), np.float32)
     model = VisionLanguageModel(base.frozen_copy(partial(LoRA, rank=3)), 5, 3)
     before, after = (each.forced_logits(prefix, TARGETS) for each in (base, model.language))
-    np.testing.assert_allclose(after, before, atol=1e-6)
+    assert_close(after, before, atol=1e-6)
     projector, lora = (5 + 1) * 8 + (8 + 1) * 3 * 8, 2 * 4 * (8 * 3 + 3 * 8)
     assert sum(np.prod(weight.shape) for weight in model.trainable_weights) == projector + lora
 
@@ -132,10 +134,10 @@ def test_distilgpt2_gives_the_logits_of_pytorch():
     ids = [START, *vocabulary.encode(words)]
     assert [vocabulary.rows[number] for number in ids] == PYTORCH["ids"].tolist()
     assert vocabulary.decode(ids) == tuple(words)
-    logits = model.to_logits(model.read(model.embed([ids]))[0][0]).numpy()
+    logits = as_array(model.to_logits(model.read(model.embed([ids]))[0][0]))
     rows = np.array(vocabulary.rows)
     recorded = rows % 100 == 0
     wanted = PYTORCH["logits"][:, rows[recorded] // 100]
-    np.testing.assert_allclose(logits[:, recorded], wanted, atol=0.01)
+    assert_close(logits[:, recorded], wanted, atol=0.01)
     for caption in ("собака и 猫", "a dog 's t-shirt", "2 dogs"):
         assert vocabulary.decode(vocabulary.encode(caption.split())) == tuple(caption.split())

@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import tensorflow as tf
+from keras import ops
 from scipy.special import expit, log_softmax, softmax
 
 from hybridcap_utils.captioners.decoder import Decoder
 from hybridcap_utils.data.text import START
-from hybridcap_utils.experiments.stated import teacher_forcing
 from hybridcap_utils.experiments.stated.model import StatedModel
 from hybridcap_utils.experiments.stated.system import SIZES
 from hybridcap_utils.plumbing.seeding import seeded
@@ -20,8 +19,7 @@ GRIDS = np.random.default_rng(0).normal(size=(3, 4, 6)).astype(np.float32)
 
 
 @pytest.fixture
-def model(monkeypatch):
-    monkeypatch.setattr(teacher_forcing, "bfloat16_is_faster", lambda: False)
+def model():
     with seeded(0):
         return StatedModel(12, 6, replace(NARROW, dropout=0.0))
 
@@ -59,20 +57,6 @@ def test_it_learns_from_the_joint_loss_and_stops_by_the_words_alone(model):
     assert float(stopping) == pytest.approx(coherence / 9, rel=2e-3)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("in_bfloat16", [False, True])
-def test_its_gradients_are_those_of_a_loop_over_its_step(model, monkeypatch, in_bfloat16):
-    monkeypatch.setattr(teacher_forcing, "bfloat16_is_faster", lambda: in_bfloat16)
-    weights = [weight.value for weight in model.trainable_variables]
-
-    @tf.function(autograph=False)
-    def gradients(call):
-        with tf.GradientTape() as tape:
-            loss = call(model, tf.constant(GRIDS), tf.constant(TARGETS))["loss"]
-        found = tape.gradient(loss, weights, unconnected_gradients="zero")
-        return list(map(tf.convert_to_tensor, found))
-
-    for fast, plain in zip(gradients(StatedModel.call), gradients(Decoder.call), strict=True):
-        assert np.linalg.norm(fast - plain) <= (0.03 if in_bfloat16 else 2e-3) * np.linalg.norm(
-            plain
-        )
+def test_its_step_gives_the_loss_that_it_stops_by(model):
+    stepping = Decoder.call(model, ops.array(GRIDS), ops.array(TARGETS))["loss"]
+    assert float(stepping) == pytest.approx(float(model(GRIDS, TARGETS)["loss"]), rel=1e-5)

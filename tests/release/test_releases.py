@@ -32,7 +32,11 @@ MOVED = {  # see CHANGELOG.md
     "hybridcap_utils.cli:main": "hybridcap_tools.cli:main",
     "hybridcap_utils.metrics:manners": "hybridcap_utils.metrics:caption_statistics",
 }
-RENAMED = {"luck": "noise="}  # in its old place; the old name still works as a keyword
+REMOVED = {  # likewise
+    "hybridcap_utils.captioners.nic:NIC.centre_on",
+    "hybridcap_utils.captioners.attention:AttentionModel.split_lstm",
+    "hybridcap_utils.captioners.attention:AttentionModel.advance",
+}
 
 
 @pytest.fixture(params=["format-1", "format-2"])
@@ -47,6 +51,8 @@ def stored(samples):
 
 def test_every_public_name_takes_the_calls_that_it_took():
     for name, before in read_json(LATEST / "names.json").items():
+        if name in REMOVED:
+            continue
         name = MOVED.get(name, name)
         owner, _, member = name.rpartition(".")
         if ":" in owner and member in getattr(pkgutil.resolve_name(owner), "__annotations__", ()):
@@ -54,10 +60,9 @@ def test_every_public_name_takes_the_calls_that_it_took():
         value = pkgutil.resolve_name(name)
         now = parameters(value) if before is not None else []
         for place, parameter in enumerate(before or []):
-            if parameter == "self":
+            if parameter in ("self", "luck="):  # `luck` is now only `noise`
                 continue
-            assert {parameter, f"{parameter}="} & set(now), name
-            assert now[place] in (parameter, f"{parameter}=", RENAMED.get(parameter)), name
+            assert now[place] in (parameter, f"{parameter}="), name
         assert all(added.endswith("=") for added in now[len(before or []) :]), name
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import tensorflow as tf
+from keras import ops
 from scipy.special import log_softmax
 
 from hybridcap_utils import HybridcapError
@@ -34,10 +34,10 @@ class Table(Decoder):
         self.table[:, END] += ending
 
     def start(self, grids):
-        return tf.reduce_mean(grids, axis=1), ()
+        return ops.mean(grids, axis=1), ()
 
     def step(self, memory, state, words):
-        return tf.gather(self.table, words) + memory, state
+        return ops.take(self.table, words, axis=0) + memory, state
 
     def log_probability(self, grid, words):
         ids = VOCABULARY.encode(words)

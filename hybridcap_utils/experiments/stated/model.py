@@ -1,39 +1,42 @@
 """The paper's equations, with the sizes and the dropout of Xu et al.'s code, which it refers to."""
 
-import tensorflow as tf
-from keras import layers
+from functools import partial
 
-from hybridcap_utils.captioners.attention import relevance_loss
-from hybridcap_utils.captioners.decoder import Decoder
-from hybridcap_utils.captioners.fast_layers import Tensors, lstm_update
+import keras
+from keras import layers, ops
+
+from hybridcap_utils.blocks import dense, embedding
+from hybridcap_utils.captioners.attention import AttentionModel, output_inputs, relevance_terms
+from hybridcap_utils.captioners.decoder import repeated
 from hybridcap_utils.captioners.losses import previous_words, word_loss
+from hybridcap_utils.captioners.padding import without_padding
+from hybridcap_utils.captioners.saving import SizedDecoder
 from hybridcap_utils.captioners.settings import AttentionSettings
 from hybridcap_utils.data.text import PAD
-from hybridcap_utils.experiments.stated.teacher_forcing import product, unroll
+from hybridcap_utils.plumbing.backend import Tensor, Tensors, Terms
+from hybridcap_utils.plumbing.loops import scan
 
 
-class StatedModel(Decoder):
+@keras.saving.register_keras_serializable("hybridcap")
+class StatedModel(SizedDecoder):
     """Chapter 5's model without our additions, and with an MLP for the first state."""
 
+    settings_class = AttentionSettings
+    attend = AttentionModel.attend  # Eqs. 6 to 9
+    deep_output = AttentionModel.deep_output  # Eq. 10
+
     def __init__(self, vocabulary_size: int, channels: int, settings: AttentionSettings) -> None:
-        super().__init__()
-        self.settings = settings
+        super().__init__(vocabulary_size, channels, settings)
         units, width = settings.hidden_size, settings.embedding_size
-
-        def dense(inputs: int, outputs: int, **options: object) -> layers.Dense:
-            layer = layers.Dense(outputs, **options)
-            layer.build((None, inputs))
-            return layer
-
-        self.embed = layers.Embedding(vocabulary_size, width)  # E
-        self.embed.build()
-        self.first_layer = dense(channels, channels, activation="relu")
-        self.first_hidden = dense(channels, units, activation="tanh")
-        self.first_cell = dense(channels, units, activation="tanh")
+        self.embed = embedding(vocabulary_size, width)  # E
+        self.first_layer = dense(channels, channels, "relu")
+        self.first_hidden = dense(channels, units, "tanh")
+        self.first_cell = dense(channels, units, "tanh")
         self.to_key = dense(channels, settings.attention_size)  # V_aI and b_a
         self.to_query = dense(units, settings.attention_size, use_bias=False)  # W_ah
+        self.activation = ops.sigmoid
         self.to_score = dense(settings.attention_size, 1, use_bias=False)  # U_az
-        self.to_gate = dense(units, 1, activation="sigmoid", use_bias=False)  # W_beta
+        self.to_gate = dense(units, 1, "sigmoid", use_bias=False)  # W_beta
         self.word_to_gates = dense(width, 4 * units)  # Eq. 4's W and b
         self.rest_to_gates = dense(channels + units, 4 * units, use_bias=False)  # its V and U
         self.from_hidden = dense(units, width, use_bias=False)  # W_h
@@ -43,55 +46,45 @@ class StatedModel(Decoder):
         self.dropout = layers.Dropout(settings.dropout)
         self.built = True
 
-    def first_state(self, grids: tf.Tensor, training: bool = False) -> Tensors:
-        """Eq. 5: the LSTM's first hidden state and cell."""
-        summary = self.dropout(self.first_layer(tf.reduce_mean(grids, axis=1)), training=training)
-        return self.first_hidden(summary), self.first_cell(summary)
-
-    def start(self, grids: tf.Tensor) -> tuple[Tensors, Tensors]:
+    def start(self, grids: Tensor, training: bool = False) -> tuple[Tensors, Tensors]:
         """Do once per photo what no word changes. Returns (regions, keys), (hidden, cell)."""
-        return (grids, self.to_key(grids)), self.first_state(grids)
+        summary = self.dropout(self.first_layer(ops.mean(grids, axis=1)), training=training)
+        state = self.first_hidden(summary), self.first_cell(summary)  # Eq. 5
+        return (grids, self.to_key(grids)), state
 
-    def step(self, memory: Tensors, state: Tensors, words: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
-        """Read one word per row, and return the next word's logits and the new state."""
-        regions, keys = memory
+    def read(self, memory: Tensors, state: Tensors, word_terms: Tensor) -> tuple[Tensors, Terms]:
+        """Eq. 4, given its terms in the previous word. Returns the new state, and what it saw."""
         hidden, cell = state
-        word = self.embed(words)  # Eq. 2
-        z = tf.sigmoid(self.to_query(hidden)[:, None] + keys)  # Eq. 6
-        alpha = tf.nn.softmax(self.to_score(z), axis=1)  # Eq. 7
-        context = self.to_gate(hidden) * tf.reduce_sum(alpha * regions, axis=1)  # Eqs. 8 and 9
-        sums = self.word_to_gates(word) + self.rest_to_gates(tf.concat([context, hidden], axis=1))
-        hidden, cell = lstm_update(sums, cell)  # Eq. 4
-        mixed = self.from_hidden(hidden) + self.from_context(context) + word
-        return self.to_logits(mixed), (hidden, cell)  # Eq. 10
+        context, _, gate = self.attend(memory, hidden)
+        sums = word_terms + self.rest_to_gates(ops.concatenate([context, hidden], axis=1))
+        i, f, g, o = ops.split(sums, 4, axis=1)
+        cell = ops.sigmoid(f) * cell + ops.sigmoid(i) * ops.tanh(g)
+        hidden = ops.sigmoid(o) * ops.tanh(cell)
+        return (hidden, cell), {"hidden": hidden, "context": context, "gate": gate}
 
-    def call(
-        self, grids: tf.Tensor, targets: tf.Tensor, training: bool = False
-    ) -> dict[str, tf.Tensor]:
+    def step(self, memory: Tensors, state: Tensors, words: Tensor) -> tuple[Tensor, Tensors]:
+        """Read one word per row, and return the next word's logits and the new state."""
+        word = self.embed(words)  # Eq. 2
+        state, seen = self.read(memory, state, self.word_to_gates(word))
+        return self.deep_output(seen["hidden"], seen["context"], word), state
+
+    def call(self, grids: Tensor, targets: Tensor, training: bool = False) -> Terms:
         """The terms of the loss per word, and three sizes to watch.
 
         In training, "loss" is Eq. 13 per caption. Otherwise it is the words' term alone, so that
         models stop by the same quantity whatever their lambda.
         """
-        real = targets != PAD
+        memory, state = self.start(grids, training)
         previous = self.embed(previous_words(targets))
-        steps = unroll(self, grids, self.first_state(grids, training), previous)
-        hidden, context, gate = (values[real] for values in steps)
+        read = partial(self.read, memory)
+        steps = scan(read, repeated(state, targets), self.word_to_gates(previous), self.weights)
 
-        hidden = self.dropout(hidden, training=training)
-        mixed = self.from_hidden(hidden) + self.from_context(context) + previous[real]
-        logits = product(self.dropout(mixed, training=training), self.to_logits.kernel)  # Eq. 10
-        coherence = word_loss(logits, targets[real])  # Eq. 12
-        seen, said = self.to_word_space(context), self.embed(targets[real])
-        relevance = relevance_loss(seen, said)  # Eq. 11
+        parts = output_inputs(steps | {"word": previous}, targets)
+        logits = self.deep_output(**parts, training=training)
+        coherence = word_loss(logits, without_padding(targets, targets))  # Eq. 12
+        terms = relevance_terms(self, steps, targets)  # Eq. 11
 
-        words_per_caption = tf.reduce_mean(tf.reduce_sum(tf.cast(real, tf.float32), axis=1))
-        joint = (coherence + self.settings.relevance_weight * relevance) * words_per_caption
-        return {
-            "loss": joint if training else coherence,
-            "coherence": coherence,
-            "relevance": relevance,
-            "embedding_length": tf.reduce_mean(tf.norm(said, axis=-1)),
-            "projection_length": tf.reduce_mean(tf.norm(seen, axis=-1)),
-            "gate": tf.reduce_mean(gate),
-        }
+        words_per_caption = ops.mean(ops.sum(ops.cast(targets != PAD, "float32"), axis=1))
+        joint = coherence + self.settings.relevance_weight * terms["relevance"]
+        loss = joint * words_per_caption if training else coherence
+        return {"loss": loss, "coherence": coherence, **terms}

@@ -1,16 +1,11 @@
 """How the paper's system is trained."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hybridcap_utils.captioners.settings import AttentionSettings, TrainingSettings
 from hybridcap_utils.course.pipeline import Run
-from hybridcap_utils.plumbing.files import write_json
-from hybridcap_utils.plumbing.seeding import seeded
-from hybridcap_utils.systems import Neural, Photos
-from hybridcap_utils.systems.base import CHECKPOINT
-from hybridcap_utils.systems.neural import HISTORY, save_decoder
+from hybridcap_utils.systems import Neural
 
 if TYPE_CHECKING:
     import keras
@@ -35,7 +30,7 @@ TRAINING = TrainingSettings(
 
 
 def stated_model(words: int, channels: int, settings: AttentionSettings) -> "keras.Model":
-    """The decoder. It is imported only when called, so that naming it loads no TensorFlow."""
+    """The decoder. It is imported only when called, so that naming it does not load Keras."""
     from hybridcap_utils.experiments.stated.model import StatedModel
 
     return StatedModel(words, channels, settings)
@@ -45,21 +40,11 @@ def stated_model(words: int, channels: int, settings: AttentionSettings) -> "ker
 class PlainAdam(Neural):
     """A neural system whose gradients are not clipped."""
 
-    def fit(self, train: Photos, validation: Photos, folder: Path) -> None:
-        """Train it, and keep the epoch with the lowest validation loss."""
+    def optimizer(self) -> "keras.Optimizer":
+        """Adam as Kingma and Ba published it."""
         import keras
 
-        from hybridcap_utils.captioners.training import Trainer
-
-        vocabulary, shape = self.vocabulary(train.split), train.features(self).shape[1:]
-        with seeded(self.seed):
-            model = self.build(vocabulary, shape)
-            trainer = Trainer(model, self.batches(train, vocabulary), self.training, seed=self.seed)
-            trainer.optimizer = keras.optimizers.Adam(self.training.learning_rate, epsilon=1e-8)
-            trainer.optimizer.build(trainer.weights)
-            history = trainer.fit(self.batches(validation, vocabulary), folder / CHECKPOINT)
-        write_json(folder / HISTORY, history)
-        save_decoder(folder, model, vocabulary, shape)
+        return keras.optimizers.Adam(self.training.learning_rate, epsilon=1e-8)
 
 
 def stated_system(run: Run, weight: float, seed: int) -> PlainAdam:
