@@ -26,7 +26,7 @@ quoted = '$(subst ','\'',$(1))'
 option = $(if $(call given,$(2)),$(1) $(call quoted,$(call given,$(2))))
 PLACES = $(call option,--data,DATA) $(call option,--work,WORK)
 
-.PHONY: book install install-dev test test-backends test-slow gate expected lint lint-js lab bench bench-build bench-scale bench-score bench-course reference model lock
+.PHONY: book install install-dev test test-backends test-slow gate expected lint lint-js lab bench bench-build bench-caption bench-models bench-scale bench-score bench-course reference model lock
 
 book: $(READY)  # make book PROFILE=flickr8k DATA=folder WORK=folder CHAPTERS="03 04" KERAS_BACKEND=jax
 	$(BIN)/hybridcap build $(call option,--profile,PROFILE) $(PLACES) $(call given,CHAPTERS)
@@ -74,19 +74,25 @@ lab: $(READY)  # your own copies of the chapters, without the answers
 	$(BIN)/jupyter lab my-notebooks
 
 bench: $(TOOLS) $(call ready,torch)  # make bench DATA=folder WORK=folder ONLY=beam
-	$(BIN)/python -m tests.benchmarks $(PLACES) $(call option,--only,ONLY)
+	$(BIN)/python -m benchmarks $(PLACES) $(call option,--only,ONLY)
 
-bench-build: $(READY)  # make bench-build DATA=folder WORK=folder
-	$(BIN)/python -m tests.benchmarks.build $(PLACES)
+bench-build: $(READY)  # make bench-build PROFILE=flickr8k DATA=folder WORK=folder
+	$(BIN)/python -m benchmarks.build $(call option,--profile,PROFILE) $(PLACES)
+
+bench-caption: $(READY)  # make bench-caption WORK=folder SYSTEM=self-critical
+	$(BIN)/python -m benchmarks.caption $(call option,--work,WORK) $(call option,--system,SYSTEM)
+
+bench-models: $(READY)  # make bench-models KERAS_BACKEND=jax PHOTOS=6000 ONLY=attention
+	$(BIN)/python -m benchmarks.models $(call option,--photos,PHOTOS) $(call option,--only,ONLY)
 
 bench-scale: $(READY)
-	$(BIN)/python -m tests.benchmarks.scale
+	$(BIN)/python -m benchmarks.scale
 
 bench-score: $(READY)
-	$(BIN)/python -m tests.benchmarks.score
+	$(BIN)/python -m benchmarks.score
 
 bench-course: $(READY)  # make bench-course DATA=folder CHAPTERS="03 04" STUDENTS=80
-	$(BIN)/python -m tests.benchmarks.course $(PLACES) $(call option,--students,STUDENTS) $(call given,CHAPTERS)
+	$(BIN)/python -m benchmarks.course $(PLACES) $(call option,--students,STUDENTS) $(call given,CHAPTERS)
 
 reference: $(READY)  # make reference DATA=folder WORK=folder ONLY="scores lambdas"
 	$(BIN)/python -m scripts.record_results $(PLACES) $(call given,ONLY)

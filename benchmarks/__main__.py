@@ -14,9 +14,6 @@ from .against_loops import consensus, scoring
 from .against_torch_attention import attention_epoch
 from .against_torch_encoders import encoder
 from .against_tutorials import beam, nic_epoch
-from .caption import caption
-from .pooling import pooling
-from .self_critical import self_critical_epoch
 from .timing import THREADS
 
 BENCHMARKS = [
@@ -24,11 +21,8 @@ BENCHMARKS = [
     beam,
     nic_epoch,
     attention_epoch,
-    self_critical_epoch,
-    pooling,
     encoder,
     scoring,
-    caption,
 ]
 
 

@@ -35,7 +35,7 @@ class NextWord(keras.Model):
 def new_trainer(inputs, encoded):
     keras.utils.set_random_seed(0)
     nic = NIC(len(inputs.vocabulary), inputs.vectors.shape[1], PLAN.model)
-    nic.centre_on(inputs.vectors)
+    nic.adapt(inputs.vectors)
     sizes = PLAN.training.batch_size, PLAN.training.group_size
     return Trainer(nic, Batches(inputs.vectors[: len(encoded)], encoded, *sizes), PLAN.training)
 

@@ -2,7 +2,6 @@
 
 import keras
 import numpy as np
-import tensorflow as tf
 import torch
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
@@ -116,7 +115,7 @@ def attention_epoch(inputs, peer_batches=8):
     share = sum(len(ids) for _, ids in rows) / count_words(inputs.encoded)
     row = race("attention-epoch", "an epoch", ours, (in_torch, share))
 
-    square = tf.random.normal((2048, 2048))
-    peak = 2 * 2048**3 / min(seconds(lambda: (square @ square).numpy()) for _ in range(10))
+    square = keras.random.normal((2048, 2048))
+    peak = 2 * 2048**3 / min(seconds(lambda: float((square @ square)[0, 0])) for _ in range(10))
     rate = useful_operations(model, inputs) / row["ours"]
     return [row | {"note": f"{rate / peak:.0%} of the machine's {peak / 1e9:.0f} GFLOP/s"}]
