@@ -32,16 +32,33 @@ def caption(
         str | None,
         Option(metavar="NAME", help="small (the default), or large, which downloads 813 MB."),
     ] = None,
+    beam: Annotated[
+        int | None,
+        Option(metavar="N", help="Keep this many captions after each word; 1 is greedy."),
+    ] = None,
+    temperature: Annotated[
+        float | None, Option(metavar="T", help="Draw each word at random; higher is more varied.")
+    ] = None,
+    top_k: Annotated[
+        int | None, Option(metavar="K", help="Draw only among this many of the likeliest words.")
+    ] = None,
+    top_p: Annotated[
+        float | None, Option(metavar="P", help="Or among the fewest that have this probability.")
+    ] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Another one draws other words.")] = None,
 ) -> None:
     """Caption photos with a model that ships, or with one that you have trained."""
     from hybridcap_utils.data.photos import is_photo_name, list_files
     from hybridcap_utils.pretrained.photos import PhotoCaptioner
 
-    # TensorFlow loads many objects that live to the end. Seldom look among them for garbage.
+    # Keras loads many objects that live to the end. Seldom look among them for garbage.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 
-    files, faults, captions = [], [], []
+    files: list[Path] = []
+    faults = []
+    captions = []
+    looks = []
     for path in photos:
         found = [f for f in list_files(path) if is_photo_name(f.name)] if path.is_dir() else [path]
         files += found
@@ -51,7 +68,17 @@ def caption(
         from hybridcap_utils.pretrained.explaining import check_target, save_maps
 
         check_target(explain, files)
-    captioner, looks = PhotoCaptioner(work, system, code, model), []
+    captioner = PhotoCaptioner(
+        work,
+        system,
+        code,
+        model,
+        beam=beam,
+        temperature=temperature,
+        top_k=top_k,
+        top_p=top_p,
+        seed=seed,
+    )
     if explain:
         captioner.require_maps()
     for file in files:

@@ -8,6 +8,7 @@ import pooch
 
 from hybridcap_utils.course import EXAMPLES
 from hybridcap_utils.features.encoders import IMAGENET_DEVIATION, IMAGENET_MEAN
+from hybridcap_utils.features.litert import NEEDS, has_litert
 from hybridcap_utils.plumbing.errors import HybridcapError
 from hybridcap_utils.plumbing.files import write_json
 from hybridcap_utils.plumbing.home import home
@@ -33,10 +34,13 @@ MISSING = (
 def captioner_section(book: Path, folder: Path, tour_has_run: bool) -> str:
     """Fill `folder` with the captioner's files, and return its section of a page, as Markdown.
 
-    The tour converts the model, so the site is spared that, and never loads TensorFlow.
+    The tour converts the model, so the site is spared that, and never loads Keras.
     """
     if not tour_has_run:
         return HEADING + MISSING.format("the model, which the tour prepares")
+    if not has_litert():
+        announce(f"The site will not caption photos. {NEEDS}")
+        return HEADING + MISSING.format("TensorFlow, which converts the model")
     lacking = "the model's encoder, which comes from Hugging Face"
     try:
         encoder = shipped.encoder()
@@ -48,8 +52,8 @@ def captioner_section(book: Path, folder: Path, tour_has_run: bool) -> str:
 
     _unpack(archives, folder / VERSION)
     shutil.copytree(EXAMPLES, folder / "examples")
-    decoder = shipped.LiteCaptioner(shipped.FOLDER)
-    models = {"encoder": encoder.litert, "start": decoder.start, "step": decoder.step}
+    decoder = shipped.for_a_browser()
+    models = {"encoder": encoder.litert, "decoder": decoder.litert}
     files = {name: Path(shutil.copy(model.path, folder)) for name, model in models.items()}
     files |= {name: folder / VERSION / f"{stem}.wasm" for name, stem in ENGINES.items()}
     description = {

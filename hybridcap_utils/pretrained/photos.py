@@ -1,25 +1,32 @@
 """Captioning photo files, with a model that ships or with a system from a workspace."""
 
+import os
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
+from hybridcap_utils.captioners.beam import NeuralCaptioner
 from hybridcap_utils.captioners.candidate import Candidate
+from hybridcap_utils.captioners.stepping import as_array
 from hybridcap_utils.course.descriptions import restore, run_code
-from hybridcap_utils.course.encoding import load_encoder
 from hybridcap_utils.course.migration import open_saved_systems
-from hybridcap_utils.course.recipes import Recipe, find_recipe, read_recipe
-from hybridcap_utils.course.workspace import Workspace
+from hybridcap_utils.course.recipes import find_recipe, read_recipe
 from hybridcap_utils.data.corpus import Split
 from hybridcap_utils.data.photos import load_pixels
 from hybridcap_utils.features.encoders import Encoder
 from hybridcap_utils.features.familiarity import Familiarity
+from hybridcap_utils.features.litert import has_litert
 from hybridcap_utils.plumbing.errors import HybridcapError, unknown
-from hybridcap_utils.plumbing.loading import load_keras
+from hybridcap_utils.plumbing.loading import check_backend, load_keras
+from hybridcap_utils.plumbing.progress import RELAY_VARIABLE, announce
 from hybridcap_utils.pretrained import shipped
+from hybridcap_utils.pretrained.lite import LiteCaptioner
+from hybridcap_utils.pretrained.saved import Loader, Part
+from hybridcap_utils.pretrained.searching import SearchChoice
+from hybridcap_utils.systems import Reranked
 from hybridcap_utils.systems.base import Photos, System, checked
 
 #: Openly licensed photos that travel with the package. CREDITS.md, beside them, names their makers.
@@ -31,6 +38,9 @@ class PhotoCaptioner:
 
     A system of your own needs its `code`: a Python file that defines its classes, which is run.
     It loads its encoders at once, so a failed download is one error, not one for every photo.
+
+    `beam` changes the size of the beam search. With `temperature`, `top_k` or `top_p`, each word is
+    drawn at random in its place, and `seed` chooses the draws: see `SearchSettings`.
     """
 
     def __init__(
@@ -39,58 +49,95 @@ class PhotoCaptioner:
         system: str | None = None,
         code: Path | str | None = None,
         model: str | None = None,
+        *,
+        beam: int | None = None,
+        temperature: float | None = None,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        seed: int | None = None,
     ) -> None:
+        choice = SearchChoice(beam, temperature, top_k, top_p, seed)
+        check_backend()
         self.encoders: list[Encoder] = []
-        self._loaded: dict[int, tuple[Any, Encoder | None]] = {}  # by the id of each system
+        self._parts: dict[int, Part] = {}  # by the id of each system
         self._familiarity: Familiarity | None = None
-        if work is None:
-            if system or code:
-                raise HybridcapError("A system of your own needs its workspace: give --work.")
-            if not (folder := shipped.MODELS.get((model or "small").lower())):
-                raise unknown("model", str(model), shipped.MODELS)
-            self.encoders = [shipped.encoder(folder)]
-            self._familiarity = shipped.familiarity(folder)
-            self._system = System("shipped", encoder=self.encoders[0].name, features="grids")
-            self._loaded[id(self._system)] = shipped.captioner(folder), self.encoders[0]
-        elif model:
+        if work is not None and model:
             raise HybridcapError("Give --model for a model that ships, or --work, but not both.")
+        if work is not None:
+            self._system = self._load_saved(Path(work).expanduser(), system, code, choice)
+        elif system or code:
+            raise HybridcapError("A system of your own needs its workspace: give --work.")
         else:
-            workspace = open_saved_systems(Path(work).expanduser())
-            recipe = read_recipe(find_recipe(workspace, system))
-            load_keras()
-            defined = run_code(Path(code).expanduser()) if code else {}
-            self._system = cast(System, restore(recipe["system"], defined))
-            self._load(workspace, self._system, recipe)
-            for encoder in self.encoders:
-                _ = encoder.network
+            self._system = self._load_shipped(model or "small")
+        if choice:
+            self._search_by(choice)
 
-    def _load(self, workspace: Workspace, system: System, recipe: Recipe) -> Any:
-        parts = list(map(partial(self._load, workspace), system.parts, recipe["parts"]))
-        encoder = None
-        if system.encoder is not None:
-            encoder = load_encoder(workspace, system, recipe["encoder"])
-            if encoder not in self.encoders:
-                self.encoders.append(encoder)
-            encoder = self.encoders[self.encoders.index(encoder)]
-        captioner = system.load(workspace.item(recipe["item"]), *parts)
-        self._loaded[id(system)] = captioner, encoder
-        return captioner
+    def _load_shipped(self, name: str) -> System:
+        folder = shipped.MODELS.get(name.lower())
+        if folder is None:
+            raise unknown("model", name, shipped.MODELS)
+        encoder = shipped.encoder(folder)
+        system = System("shipped", encoder=encoder.name, features="grids")
+        self.encoders = [encoder]
+        self._parts = {id(system): Part(shipped.captioner(folder), encoder)}
+        self._familiarity = shipped.familiarity(folder)
+        return system
+
+    def _load_saved(
+        self, work: Path, name: str | None, code: Path | str | None, choice: SearchChoice
+    ) -> System:
+        workspace = open_saved_systems(work)
+        recipe = read_recipe(find_recipe(workspace, name))
+        if code:  # it imports Keras, so LiteRT would save nothing
+            load_keras()
+        defined = run_code(Path(code).expanduser()) if code else {}
+        system = cast(System, restore(recipe["system"], defined))
+        if choice and not name and isinstance(system, Reranked):
+            announce(f"{system.name} searches in its own way, so {system.parts[1].name} is used.")
+            system = system.parts[1]
+            recipe = recipe["parts"][1]
+        if choice and any(isinstance(member, Reranked) for member in system.family):
+            raise HybridcapError(_no_search(system))
+
+        loader = Loader(workspace, lite=has_litert() and not code)
+        loader.load(system, recipe)
+        self.encoders = list(loader.encoders.values())
+        self._parts = loader.parts
+        return system
+
+    def _search_by(self, choice: SearchChoice) -> None:
+        """Change the search of each neural captioner in the system."""
+        searched = {}
+        for system, part in self._parts.items():
+            if isinstance(part.captioner, NeuralCaptioner):
+                search = choice.applied_to(part.captioner.search)
+                searched[system] = part._replace(captioner=part.captioner.with_search(search))
+        if not searched:
+            raise HybridcapError(_no_search(self._system))
+        self._parts |= searched
 
     def _photos(self, photo: Path | str) -> Photos:
         path = Path(photo).expanduser()
+        of_vectors = [member for member in self._system.family if member.features == "vectors"]
+        needs_vectors = [self._parts[id(member)].encoder for member in of_vectors]
 
         @cache
         def encoded(encoder: Encoder) -> dict[str, np.ndarray]:
-            return encoder.encode(load_pixels(path, encoder.design.image_size)[None])
+            pixels = load_pixels(path, encoder.design.image_size)[None]
+            return encoder.encode(pixels, vectors=encoder in needs_vectors)
 
         def features(system: System) -> np.ndarray:
-            kind, (_, encoder) = system.primary.features, self._loaded[id(system.primary)]
-            return encoded(encoder)[kind].astype(np.float32 if kind == "vectors" else np.float16)
+            kind = system.primary.features
+            part = self._parts[id(system.primary)]
+            values = part.stored_features(path)
+            if values is None:
+                values = encoded(part.encoder)[kind]
+            return values.astype(np.float32 if kind == "vectors" else np.float16)
 
         photos: Photos = Photos(
             Split([path.name], [path], [[]]),
             features,
-            captioner=lambda system: self._loaded[id(system)][0],
+            captioner=lambda system: self._parts[id(system)].captioner,
             candidates=lambda system: checked(system, photos),
             pools=lambda system: system.pools(photos),
         )
@@ -116,10 +163,20 @@ class PhotoCaptioner:
 
     def require_maps(self) -> None:
         """Raise an error unless this is an attention model, as `look` needs."""
-        captioner, _ = self._loaded[id(self._system)]
-        unrolls = hasattr(getattr(captioner, "model", None), "unroll")
-        if not unrolls and not isinstance(captioner, shipped.LiteCaptioner):
+        _ = self._mapper
+
+    @cached_property
+    def _mapper(self) -> NeuralCaptioner:
+        """What tells where the model looks: a file in LiteRT if that says so, or else Keras."""
+        captioner = self._parts[id(self._system)].captioner
+        if isinstance(captioner, LiteCaptioner):
+            if captioner.has_attention:
+                return captioner
+            load_keras()
+            captioner = captioner.load()
+        if not hasattr(getattr(captioner, "model", None), "unroll"):
             raise HybridcapError("This system has no maps. Choose self-critical or attention.")
+        return cast(NeuralCaptioner, captioner)
 
     def look(self, photo: Path | str) -> tuple[tuple[str, ...], np.ndarray]:
         """The words of a photo's caption, and the attention before each: [words, regions]."""
@@ -128,15 +185,20 @@ class PhotoCaptioner:
 
     def caption_with_maps(self, photo: Path | str) -> tuple[Candidate, np.ndarray]:
         """What `caption` gives, and the attention that `look` gives, from one pass."""
-        self.require_maps()
+        mapper = self._mapper
         photos = self._photos(photo)
-        captioner, grids = photos.captioner(self._system), photos.features(self._system)
         candidate = self._caption(photos)
-        if isinstance(captioner, shipped.LiteCaptioner):
-            return candidate, captioner.attention(grids, candidate.words)
-        targets = np.array([captioner.vocabulary.encode(candidate.words)], np.int32)
-        alpha = captioner.model.unroll(grids.astype(np.float32), targets)["alpha"]
-        return candidate, alpha[0, :-1].numpy()
+        grids = photos.features(self._system).astype(np.float32)
+        if isinstance(mapper, LiteCaptioner):
+            return candidate, mapper.attention(grids, candidate.words)
+        targets = np.array([mapper.vocabulary.encode(candidate.words)], np.int32)
+        alpha = mapper.model.unroll(grids, targets)["alpha"]
+        return candidate, as_array(alpha)[0, :-1]
+
+
+def _no_search(system: System) -> str:
+    advice = "Name one that does with --system, such as self-critical, attention or nic."
+    return f"{system.name} does not write by one search that could be changed. {advice}"
 
 
 def captioner_or_note() -> PhotoCaptioner | None:
@@ -145,7 +207,10 @@ def captioner_or_note() -> PhotoCaptioner | None:
 
     use_book_style()
     try:
-        return PhotoCaptioner()
+        captioner = PhotoCaptioner()
+        if os.environ.get(RELAY_VARIABLE) and has_litert():  # spare the site's build loading Keras
+            shipped.for_a_browser()
+        return captioner
     except HybridcapError as error:
         say(f"The cells that need the encoder will show nothing. {error}", note=True)
         return None
@@ -166,7 +231,8 @@ def caption_photo(
         return PhotoCaptioner(work, system, model=model).caption(photo).text
     from hybridcap_utils.pretrained.explaining import check_target, save_maps
 
-    photo, explain = Path(photo).expanduser(), Path(explain).expanduser()
+    photo = Path(photo).expanduser()
+    explain = Path(explain).expanduser()
     check_target(explain, [photo])
     words, alpha = PhotoCaptioner(work, system, model=model).look(photo)
     save_maps([(photo, words, alpha)], explain)

@@ -79,20 +79,16 @@ def python():
 
 
 def search(decoder, grid, size, forced=()):
-    """Python's beam of any size, though the file of `step` takes three rows."""
+    """Python's beam of any size, which begins with these words."""
     waiting = decoder.vocabulary.encode(forced)[:-1]
 
     def step(memory, state, words):
-        rows = [
-            decoder._step(memory, {n: s[[row] * 3] for n, s in state.items()}, words[[row] * 3])
-            for row in range(size)
-        ]
-        logits = np.array([found[0] for found, _ in rows])
+        logits, state = decoder.stepper.step(memory, state, words)
         if waiting:
             logits[:, np.arange(logits.shape[1]) != waiting.pop(0)] = -np.inf
-        return logits, {name: np.array([new[name][0] for _, new in rows]) for name in state}
+        return logits, state
 
-    return beam_search(step, *decoder._start(grid), size)[0]
+    return beam_search(step, *decoder.stepper.start([grid]), size)[0]
 
 
 def test_the_examples_get_pythons_captions(tab, encoded, python):

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from hybridcap_utils.captioners.stepping import as_array
 from hybridcap_utils.course import EXAMPLES, PROFILES, caption_photo
 from hybridcap_utils.course.catalogue import systems_of
 from hybridcap_utils.features.familiarity import CENTRES
@@ -59,7 +60,7 @@ def test_litert_writes_and_looks_as_keras_does(random, monkeypatch):
         gc.collect()
         return convert(traced)
 
-    monkeypatch.setattr(shipped, "convert", convert_after_collecting)
+    monkeypatch.setattr("hybridcap_utils.pretrained.lite.convert", convert_after_collecting)
     lite, in_keras = shipped.captioner(), shipped.load()
     grids = (random.normal(size=(6, 1, 768)) + random.normal(size=(6, 64, 768))).astype(np.float16)
     ours, theirs = lite.caption(grids), in_keras.caption(grids)
@@ -68,7 +69,7 @@ def test_litert_writes_and_looks_as_keras_does(random, monkeypatch):
     assert [c.confidence for c in ours] == pytest.approx([c.confidence for c in theirs], abs=1e-4)
 
     targets = np.array([lite.vocabulary.encode(ours[0].words)], np.int32)
-    alpha = in_keras.model.unroll(grids[:1].astype(np.float32), targets)["alpha"]
+    alpha = as_array(in_keras.model.unroll(grids[:1].astype(np.float32), targets)["alpha"])
     np.testing.assert_allclose(lite.attention(grids[:1], ours[0].words), alpha[0, :-1], atol=1e-5)
 
 
@@ -77,12 +78,12 @@ import sys
 from hybridcap_utils.pretrained import shipped
 from hybridcap_utils.data import load_pixels
 grids = shipped.encoder().encode(load_pixels(sys.argv[1], 224)[None])["grids"]
-print(shipped.captioner().caption(grids)[0].text, "tensorflow" in sys.modules)
+print(shipped.captioner().caption(grids)[0].text, "keras" in sys.modules)
 """
 
 
 @pytest.mark.slow
-def test_offline_from_materials_a_dog_is_captioned_and_then_without_tensorflow(
+def test_offline_from_materials_a_dog_is_captioned_and_then_without_keras(
     hybridcap, tmp_path, monkeypatch
 ):
     [_, weights] = (hub_file(DINOV2_SMALL, name) for name in ("config.json", "model.safetensors"))
@@ -100,6 +101,9 @@ def test_offline_from_materials_a_dog_is_captioned_and_then_without_tensorflow(
     assert "dog" in row["caption"].split()
     assert caption_photo(photo, explain=tmp_path / "again.png") == row["caption"]
     assert Image.open(tmp_path / "maps.png").size == Image.open(tmp_path / "again.png").size
+
+    drawn = [hybridcap("caption", photo, "--temperature", 2, "--seed", n).stdout for n in (1, 1, 2)]
+    assert drawn[0] == drawn[1] != drawn[2]
 
     again = subprocess.run(
         [sys.executable, "-c", SECOND_USE, photo], capture_output=True, text=True

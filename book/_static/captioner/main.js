@@ -113,7 +113,7 @@ part("undo").onclick = () => force([]);
 part("beam").oninput = () => part("width").replaceChildren(part("beam").value);
 part("beam").onchange = () => enqueue(async () => void (await write()));
 
-const bytes = ["fast", "encoder", "start", "step"].map((name) => description.files[name].bytes);
+const bytes = ["fast", "encoder", "decoder"].map((name) => description.files[name].bytes);
 part("size").textContent = `${Math.round(bytes.reduce((a, b) => a + b) / 1e6)} MB`;
 part("beam").value = part("width").textContent = String(description.search.beam_size);
 part("examples").replaceChildren(...description.examples.map(example));

@@ -1,4 +1,4 @@
-// The shipped model in LiteRT.js, as in hybridcap_utils/pretrained/shipped.py. It runs in worker.js.
+// The shipped model in LiteRT.js, as in hybridcap_utils/pretrained/lite.py. It runs in worker.js.
 
 import { squash } from "./photo.js";
 import { beamSearch } from "./search.js";
@@ -46,7 +46,7 @@ export async function loadModel(description, progress) {
   /** @type {typeof import("@litertjs/core")} */
   const litert = await import(new URL(description.runtime, FOLDER).href);
   const engine = (await litert.supportsFeature("relaxedSimd")) ? "fast" : "compatible";
-  const files = [engine, "encoder", "start", "step"].map((name) => description.files[name]);
+  const files = [engine, "encoder", "decoder"].map((name) => description.files[name]);
   const total = files.reduce((sum, { bytes }) => sum + bytes, 0);
   let done = 0;
   const [wasmBinary, ...contents] = await Promise.all(
@@ -60,12 +60,13 @@ export async function loadModel(description, progress) {
   // The runtime takes its WebAssembly from here, and would log its notes as errors.
   Object.assign(self, { Module: { wasmBinary, printErr: console.debug } });
   await litert.loadLiteRt(new URL(files[0].path.replace(/wasm$/, "js"), FOLDER).href);
-  const [encoder, start, step] = await Promise.all(
+  const [encoder, decoder] = await Promise.all(
     contents.map((content) => litert.loadAndCompile(content, { accelerator: "wasm" })),
   );
+  const { start, step } = decoder.signatures;
 
   /**
-   * @param {import("@litertjs/core").CompiledModel} network
+   * @param {import("@litertjs/core").SignatureRunner} network
    * @param {Record<string, Float32Array<ArrayBuffer> | Int32Array<ArrayBuffer>>} arrays
    */
   async function run(network, arrays) {
@@ -81,27 +82,20 @@ export async function loadModel(description, progress) {
   }
 
   /**
-   * The file of `step` takes a fixed number of rows, so a wider beam goes through it in parts.
+   * The file of `step` takes one row at a time.
    * @param {Arrays} memory
    * @param {Parameters<import("./search.js").Step>[0]} rows
    */
   async function stepAll(memory, rows) {
     const outputs = [];
-    const length = description.search.beam_size;
-    for (let first = 0; first < rows.length; first += length) {
-      const part = Array.from({ length }, (_, row) => rows[first + row] ?? rows[first]);
-      const after = await run(step, {
+    for (const { state, word } of rows) {
+      const { logits, attention, state_0, state_1 } = await run(step, {
         ...memory,
-        hidden: new Float32Array(part.flatMap(({ state }) => [...state.hidden])),
-        cell: new Float32Array(part.flatMap(({ state }) => [...state.cell])),
-        words: new Int32Array(part.map(({ word }) => word)),
+        state_0: new Float32Array(state.hidden),
+        state_1: new Float32Array(state.cell),
+        words: Int32Array.of(word),
       });
-      for (let row = 0; row < length; row++) {
-        const [logits, attention, hidden, cell] = ["logits", "attention", "hidden", "cell"]
-          .map((name) => after[name])
-          .map((all) => all.slice((row * all.length) / length, ((row + 1) * all.length) / length));
-        outputs.push({ logits, attention, hidden, cell });
-      }
+      outputs.push({ logits, attention, hidden: state_0, cell: state_1 });
     }
     return outputs;
   }
@@ -119,7 +113,7 @@ export async function loadModel(description, progress) {
 
     /** @param {{grid: Float32Array<ArrayBuffer>, beam: number, forced: number[]}} request */
     async caption({ grid, beam, forced }) {
-      const { hidden, cell, ...memory } = await run(start, { grid });
+      const { state_0: hidden, state_1: cell, ...memory } = await run(start, { features: grid });
       const settings = { ...description.search, beam_size: beam };
       return beamSearch((rows) => stepAll(memory, rows), { hidden, cell }, settings, forced);
     },
