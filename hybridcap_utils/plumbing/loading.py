@@ -45,7 +45,9 @@ def check_backend() -> str:
 def _chosen_backend() -> tuple[str, str]:
     """The backend's name and what set it, by the rules of Keras."""
     if "keras" in sys.modules:  # it is too late to choose another
-        return sys.modules["keras"].backend.backend(), VARIABLE
+        name = sys.modules["keras"].backend.backend()
+        if isinstance(name, str):  # and not the stand-in that the site's reference is built with
+            return name, VARIABLE
     if os.environ.get(VARIABLE):
         return os.environ[VARIABLE], VARIABLE
     settings = Path(os.environ.get("KERAS_HOME", "~/.keras"), "keras.json").expanduser()

@@ -1,9 +1,11 @@
 """Choosing a backend, and what a reader is told of one that cannot be used."""
 
+import importlib
 import sys
 
 import keras
 import pytest
+from sphinx.ext.autodoc.mock import mock
 
 from hybridcap_tools.grading import runner
 from hybridcap_utils.plumbing import loading
@@ -96,3 +98,9 @@ def test_tf32_is_off_except_where_it_is_asked_for():
     with using_tf32():
         assert tf32_is_allowed()
     assert not tf32_is_allowed()
+
+
+def test_the_sites_stand_in_for_keras_is_not_asked(before_keras):
+    with mock(["keras"]):
+        importlib.import_module("keras")
+        assert check_backend() == "tensorflow"
