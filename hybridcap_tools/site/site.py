@@ -4,14 +4,16 @@ import filecmp
 import os
 import re
 import shutil
-from contextlib import redirect_stderr, redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from io import StringIO
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import quote
 
 import jupyter_book.cli.main as jupyter_book
 import nbformat
-from sphinx.ext.autodoc.mock import mock
+from sphinx.ext.autodoc.mock import ismock, mock
 from sphinx.util.console import nocolor
 
 from hybridcap_tools.assigning.handout import Addresses, addresses_of, handout
@@ -83,7 +85,7 @@ def build_site(
     nocolor()
     try:
         # autodoc's own mocks end too soon: a base class or a source page would load TensorFlow.
-        with mock(HEAVY), redirect_stdout(None), redirect_stderr(StringIO()) as messages:
+        with _stand_in_for_keras(), redirect_stdout(None), redirect_stderr(StringIO()) as messages:
             jupyter_book.build([str(staging), *flags], standalone_mode=False)
     except (Exception, SystemExit) as error:
         faults = messages.getvalue().replace(f"{staging}{os.sep}", "").strip() or error
@@ -91,6 +93,17 @@ def build_site(
     shutil.rmtree(site, ignore_errors=True)
     html.rename(site)
     staging.rename(last_good)
+
+
+@contextmanager
+def _stand_in_for_keras() -> Iterator[None]:
+    """Let the reference import our models without the seconds that Keras takes to load."""
+    with mock(HEAVY):
+        import keras
+
+        if ismock(keras):  # or its decorator would put a mock in each model's place
+            keras.saving = SimpleNamespace(register_keras_serializable=lambda _: lambda kind: kind)
+        yield
 
 
 def _outline(staged: Path) -> dict[Path, object]:

@@ -1,5 +1,7 @@
 """How the book trains every model with Keras's `fit`. It can be killed and resumed. Chapter 3."""
 
+from __future__ import annotations
+
 import itertools
 import json
 import time
