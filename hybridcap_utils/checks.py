@@ -92,11 +92,14 @@ def _show_unfinished(shell: Any, kind: type, error: Any, trace: TracebackType, *
     """In a notebook, one line takes the place of the traceback from an answer's stub."""
     for frame, line in walk_tb(trace):
         file, name = frame.f_code.co_filename, frame.f_code.co_qualname
-        if getline(file, line - 1).strip() == "# YOUR CODE HERE":
-            title = re.search(r"(?i)(exercise|part) \S*\d\w*", getline(file, 1))
+        title = re.search(r"(?i)(exercise|part) \S*\d\w*", getline(file, 1))
+        is_stub = getline(file, line - 1).strip() == "# YOUR CODE HERE"
+        is_half_done = title and getline(file, line).strip() == "raise NotImplementedError()"
+        if is_stub or is_half_done:
             exercise = title[0][0].upper() + title[0][1:] if title else "An exercise"
             gap = "its cell" if name == "<module>" else f"`{name.replace('.<locals>', '')}`"
-            error._render_traceback_ = [f"{exercise} is not finished: fill in {gap}."].copy
+            task = f"fill in {gap}" if is_stub else f"finish {gap}, and delete its `raise`"
+            error._render_traceback_ = [f"{exercise} is not finished: {task}."].copy
     shell.showtraceback((kind, error, trace))
 
 
@@ -105,7 +108,9 @@ if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython())
 
 
 def _plain(value: Any) -> Any:
-    """Python's own lists and numbers, from those of NumPy, pandas or TensorFlow."""
+    """Python's own lists and numbers, from those of NumPy, pandas or any backend."""
+    if hasattr(value, "requires_grad"):  # NumPy refuses PyTorch's, with a gradient or on a GPU
+        return value.tolist()
     return np.asarray(value).tolist() if hasattr(value, "__array__") else value
 
 
@@ -127,8 +132,12 @@ def _same(found: Any, wanted: Any, tolerance: float) -> bool:
 
 def _shape(value: Any) -> tuple[int, ...] | None:
     """The shape of a number or a block of numbers, and None for anything else."""
+
+    def unpacked(part: Any) -> Any:
+        return list(map(unpacked, part)) if isinstance(part, list | tuple) else _plain(part)
+
     try:
-        array = np.asarray(value)
+        array = np.asarray(unpacked(value))
     except ValueError:  # rows of different lengths
         return None
     return array.shape if array.dtype.kind in "biuf" else None

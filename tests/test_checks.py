@@ -5,7 +5,9 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from IPython.core.interactiveshell import InteractiveShell
 
+from hybridcap_utils import checks
 from hybridcap_utils.checks import WrongAnswer, expect
 
 
@@ -48,3 +50,22 @@ def test_values_are_compared_by_content_and_shape(found, wanted, alike):
 def test_the_hint_fits_the_fault(found, advice):
     with pytest.raises(WrongAnswer, match=rf"(?s)A case.*expected \[1, 2\].*Hint: .*{advice}"):
         expect(found, [1, 2], "A case", {"Sort them.": [2, 1]}, hint="Or else.")
+
+
+def test_tensors_that_carry_a_gradient_are_compared_and_described():
+    import keras
+
+    variable = keras.Variable([1.0, 2.0])
+    doubled = 2 * variable
+    expect((variable, doubled), [[1, 2], [2, 4]], "A case")
+    with pytest.raises(WrongAnswer, match=r"should be \(2,\), and is \(2, 2\)"):
+        expect([doubled, doubled], [2, 4], "A case")
+
+
+def test_a_half_done_answer_gets_one_line_in_a_notebook(capsys):
+    shell = InteractiveShell()
+    shell.set_custom_exc((NotImplementedError,), checks._show_unfinished)
+    stub = "# Your answer to exercise 4.1\ndef f():\n    # YOUR CODE HERE\n    x = 1\n"
+    shell.run_cell(stub + "    raise NotImplementedError()\nf()")
+    said = "Exercise 4.1 is not finished: finish `f`, and delete its `raise`."
+    assert capsys.readouterr().out.strip() == said

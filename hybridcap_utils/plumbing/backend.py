@@ -42,6 +42,7 @@ def terms_and_gradients(
     values = [variable.value for variable in trainable]
 
     if NAME == "tensorflow":  # a tape records the operations
+        values = [each if isinstance(each, tf.Variable) else each.value for each in trainable]
         with tf.GradientTape() as tape:
             terms = compute()
         gradients = tape.gradient(terms["loss"], values, unconnected_gradients="zero")

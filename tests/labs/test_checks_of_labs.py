@@ -4,13 +4,14 @@ They are written as those of tests/exercises are. Every answer runs with no othe
 so no exercise can depend on another.
 """
 
+import ast
 import re
 import tomllib
 from functools import cache
 
 import pytest
-import tensorflow as tf
-from graded_cells import check, given, names_after, solution
+from graded_cells import check, given, solution
+from IPython.core.compilerop import CachingCompiler
 from labs.notebooks import EXERCISES, GRADED, HERE, LABS
 
 from hybridcap_tools.assigning.keys import Key
@@ -19,6 +20,8 @@ from hybridcap_tools.grading.script import script_of
 from hybridcap_tools.grading.submissions import cells_of
 from hybridcap_tools.notebooks.editions import has_tag
 from hybridcap_utils import checks
+from hybridcap_utils.labs import portable
+from hybridcap_utils.plumbing.backend import NAME
 
 TRIALS = [tomllib.loads(path.read_text("utf-8")) for path in sorted(HERE.glob("*.toml"))]
 WRONG, SUBTLE, RIGHT = (
@@ -37,8 +40,16 @@ def mistaken(trial):
     return right.replace(trial["old"], trial["new"])
 
 
+def run_cells(*sources):
+    """As a notebook runs them, where an error can quote its line."""
+    names = {}
+    for source in sources:
+        exec(compile(source, CachingCompiler().cache(source), "exec"), names)
+    return names
+
+
 def try_out(exercise, answer, hidden):
-    names_after(*given(exercise), answer, check(exercise, hidden))
+    return run_cells(*given(exercise), answer, check(exercise, hidden))
 
 
 @cache
@@ -100,8 +111,59 @@ def test_an_answer_that_returns_nothing_is_told_so(exercise):
 
 @pytest.mark.parametrize("trial", WRONG, ids=name_of)
 def test_a_usual_mistake_draws_its_hint(trial):
-    with pytest.raises(AssertionError, match=f"Hint: .*{re.escape(trial['hint'])}"):
-        try_out(trial["exercise"], mistaken(trial), hidden=False)
+    answer = mistaken(trial)
+    with pytest.raises(checks.WrongAnswer, match=f"Hint: .*{re.escape(trial['hint'])}") as caught:
+        try_out(trial["exercise"], answer, hidden=False)
+    assert len(str(caught.value).splitlines()) <= 4
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_a_check_leaves_nothing_that_an_answer_could_read(exercise):
+    before = run_cells(*given(exercise), solution(exercise))
+    after = try_out(exercise, solution(exercise), hidden=False)
+    assert [name for name in after.keys() - before.keys() if after[name] is not None] == []
+    assert len(ast.parse(check(exercise)).body) == 1  # so the hidden tests leave nothing either
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_a_hint_quotes_only_names_that_the_answer_has(exercise):
+    answer = ast.parse(solution(exercise)).body[0]
+    known = {*run_cells(*given(exercise)), *(argument.arg for argument in answer.args.args)}
+    assert set(re.findall(r"`(\w+)[^`]*`|`\.[^`]*`", check(exercise))) - {""} <= known
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "import {0} as own\ndef rnn_step(x, state, W, U, b):\n    own.__name__",
+        "def rnn_step(x, state, W, U, b):\n    import {0}",
+        "import {0}\ndef aid():\n    return [{0} for _ in 'a']\n"
+        "def rnn_step(x, state, W, U, b):\n    aid()",
+    ],
+)
+def test_an_answer_that_uses_the_backend_itself_is_told_so(lines):
+    answer = lines.format(NAME) + "\n    return (ops.tanh(x @ W + state[0] @ U + b),)"
+    with pytest.raises(checks.WrongAnswer, match="another backend"):
+        try_out("L1-1", answer, hidden=False)
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_a_solution_runs_to_its_end_on_symbolic_tensors(exercise, monkeypatch):
+    """Otherwise the lines after the error would go untried."""
+    monkeypatch.setitem(portable.REFUSALS, "(.+)", r"\1")
+    try_out(exercise, solution(exercise), hidden=False)
+
+
+def test_a_check_that_is_run_before_its_answer_says_so():
+    with pytest.raises(checks.WrongAnswer, match="Run the cells above"):
+        try_out("L1-1", "", hidden=False)
+
+
+@pytest.mark.parametrize("lab", sorted(LABS))
+def test_the_things_to_try_name_no_graded_answer(lab):
+    things = LABS[lab].cells[-1].source.partition("## Things to try")[2]
+    answers = [re.search(r"def (\w+)", solution(exercise))[1] for exercise in EXERCISES]
+    assert things and [name for name in answers if f"`{name}`" in things] == []
 
 
 @pytest.mark.slow
@@ -117,5 +179,5 @@ def test_a_subtle_mistake_fails_under_any_seed(trial, grade):
     answer = mistaken(trial)
     for seed in SEEDS:
         recorded(trial["exercise"], seed)
-        with pytest.raises((AssertionError, tf.errors.InvalidArgumentError)):
+        with pytest.raises(checks.WrongAnswer):
             grade(trial["exercise"], answer, seed)

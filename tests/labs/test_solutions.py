@@ -7,9 +7,8 @@ from types import SimpleNamespace
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 from graded_cells import names_after
-from keras import layers
+from keras import layers, ops
 from labs.notebooks import GRADED
 from scipy.special import softmax
 
@@ -17,9 +16,13 @@ from hybridcap_utils.captioners.attention import AttentionModel
 from hybridcap_utils.captioners.losses import previous_words
 from hybridcap_utils.captioners.settings import AttentionSettings
 from hybridcap_utils.data import END, PAD, START
+from hybridcap_utils.labs.tensors import tensor
 
-TARGETS = tf.constant([[5, 4, 3, END], [6, END, PAD, PAD]])
-close = partial(np.testing.assert_allclose, atol=1e-4, rtol=1e-4)
+TARGETS = tensor([[5, 4, 3, END], [6, END, PAD, PAD]], "int32")
+
+
+def close(ours, theirs):
+    np.testing.assert_allclose(*map(ops.convert_to_numpy, (ours, theirs)), atol=1e-4, rtol=1e-4)
 
 
 def solved(lab):
@@ -30,7 +33,7 @@ def solved(lab):
 
 @pytest.fixture
 def normal(random):
-    return lambda *shape: tf.constant(random.normal(0, 0.6, shape), tf.float32)
+    return lambda *shape: tensor(random.normal(0, 0.6, shape))
 
 
 def shaken(layer, normal):
@@ -52,8 +55,8 @@ def test_the_recurrent_decoder_and_its_loss_are_keras_s(normal, name, kind, part
     vectors, step = normal(2, 6), partial(getattr(lab, name), W=W, U=U, b=b)
     logits = lab.decoder_logits(partial(lab.unroll, step, state=state), vectors, TARGETS, w)
 
-    words = w["E"].numpy()[[[START, 5, 4, 3], [START, 6, END, PAD]]]
-    inputs = np.hstack([np.array(vectors @ w["W_photo"])[:, None], words])
+    words = ops.convert_to_numpy(w["E"])[[[START, 5, 4, 3], [START, 6, END, PAD]]]
+    inputs = np.hstack([ops.convert_to_numpy(vectors @ w["W_photo"])[:, None], words])
     close(logits, theirs(inputs, initial_state=list(state))[:, 1:] @ w["W_out"] + w["b_out"])
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=PAD)
     close(lab.masked_loss(logits, TARGETS), loss(TARGETS, logits))
@@ -64,9 +67,9 @@ def test_a_step_of_training_is_that_of_keras_s_own_clipping(normal, limit):
     lab, x, y = solved(1), normal(4, 3), normal(4, 2)
     model = keras.Sequential([keras.Input((3,)), layers.Dense(2)])
     model.compile(keras.optimizers.SGD(0.3, global_clipnorm=limit), "mse", run_eagerly=True)
-    W, b = ours = list(map(tf.Variable, shaken(model, normal)))
+    W, b = ours = list(map(keras.Variable, shaken(model, normal)))
     loss = lab.train_step(
-        lambda x, y: tf.reduce_mean((x @ W + b - y) ** 2),
+        lambda x, y: ops.mean((x @ W + b - y) ** 2),
         ours,
         keras.optimizers.SGD(0.3),
         (x, y),
@@ -106,7 +109,7 @@ def test_a_beam_that_holds_every_caption_ranks_them_as_brute_force_does(random):
     ranked = sorted(every, key=total, reverse=True)
     beam = solved(1).beam_search(lambda before, word: (table[before, word], word), 0, 64, 3)
     assert [tuple(ids) for ids, _ in beam] == ranked
-    close([found for _, found in beam], list(map(total, ranked)))
+    np.testing.assert_allclose([found for _, found in beam], list(map(total, ranked)))
 
 
 def test_the_attention_decoder_and_its_losses_are_the_package_s(normal):
@@ -127,23 +130,23 @@ def test_the_attention_decoder_and_its_losses_are_the_package_s(normal):
         return model.cell(inputs, list(state))[1]
 
     steps = []
-    for x in tf.unstack(model.embed(previous_words(TARGETS)), axis=1):
+    for x in ops.unstack(model.embed(previous_words(TARGETS)), axis=1):
         logits, state, v, alpha = lab.decoder_step(look, cell, output, x, state)
         steps.append((logits, v, alpha))
-    logits, contexts, alpha = (tf.stack(each, 1) for each in zip(*steps, strict=True))
+    logits, contexts, alpha = (ops.stack(each, 1) for each in zip(*steps, strict=True))
     r = lab.relevance(contexts, model.embed(TARGETS), model.to_word_space.kernel)
 
     real, terms = TARGETS != PAD, model(regions, TARGETS)
     close(alpha[real], model.unroll(regions, TARGETS)["alpha"][real])
     wanted = [terms[name] for name in ("loss", "coherence", "relevance")]
-    close(lab.joint_loss(logits, r, TARGETS, 0.7), wanted)
+    close(ops.stack(lab.joint_loss(logits, r, TARGETS, 0.7)), ops.stack(wanted))
 
 
 def test_the_transformer_is_one_made_of_keras_s_layers(normal):
     lab, regions, heads, width = solved(3), normal(2, 5, 7), 3, 6
     w = {"E": normal(7, width), "W_out": normal(width, 7), "b_out": normal(7)}
-    w["P"] = tf.cast(lab.positional_encoding(9, width), tf.float32)
-    x = tf.gather(w["E"], TARGETS) + w["P"][:4]
+    w["P"] = tensor(lab.positional_encoding(9, width))
+    x = ops.take(w["E"], TARGETS, axis=0) + w["P"][:4]
     norms = [layers.LayerNormalization() for _ in range(4)]
     our_norms = []
     for norm in norms:
@@ -154,21 +157,21 @@ def test_the_transformer_is_one_made_of_keras_s_layers(normal):
     def both_attentions(source, allowed):
         theirs = layers.MultiHeadAttention(heads, width // heads, use_bias=False)
         theirs.build(x.shape, source.shape)
-        flat = [tf.reshape(each, (-1, width)) for each in shaken(theirs, normal)]
+        flat = [ops.reshape(each, (-1, width)) for each in shaken(theirs, normal)]
         weights = dict(zip(["W_q", "W_k", "W_v", "W_o"], flat, strict=True))
         attend = partial(lab.attention, allowed=allowed)
         return theirs, partial(lab.multi_head, attend, w=weights, heads=heads)
 
     own, our_own = both_attentions(x, lab.causal_mask(4))
     cross, our_cross = both_attentions(regions, np.ones((4, 5), bool))
-    stages = [lambda x: our_own(x, x), lambda x: our_cross(x, regions), tf.sin]
+    stages = [lambda x: our_own(x, x), lambda x: our_cross(x, regions), ops.sin]
     block = partial(lab.decoder_block, stages=stages, norms=our_norms[:3])
     logits = lab.transformer_logits(TARGETS, [block, block], our_norms[3], w)
 
     for _ in range(2):
-        x += own(norms[0](x), norms[0](x), use_causal_mask=True)
-        x += cross(norms[1](x), regions)
-        x += tf.sin(norms[2](x))
+        x = x + own(norms[0](x), norms[0](x), use_causal_mask=True)
+        x = x + cross(norms[1](x), regions)
+        x = x + ops.sin(norms[2](x))
     close(logits, norms[3](x) @ w["W_out"] + w["b_out"])
 
 
