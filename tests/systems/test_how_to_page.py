@@ -48,6 +48,7 @@ def test_the_page_runs_and_its_systems_caption_from_the_command_line(
     assert all(word in table for word in ("panel", "95% interval", "gain over better-attention"))
     assert afterwards.split() == ["3", "True"]  # ours, the transformer, and the rewarded one
     assert (after_comment.split()[-1], after_edit.split()[-1]) == ("3", "4")
+    assert len((tmp_path / "curves.csv").read_text().splitlines()) == 3  # a header and two epochs
 
     work = tmp_path / "my-work"
     [photo] = work.glob("items/scenes-*/data/pictures/test-0000.png")
