@@ -161,7 +161,7 @@ class _Learner(LossModel):
 
     def terms(self, features: Tensor, targets: Tensor, training: bool) -> Terms:
         terms = self.loss_function(features, targets, training=training)
-        words = ops.count_nonzero(targets != PAD)
+        words = ops.sum(ops.cast(targets != PAD, "int32"))
         for mean in self.means:
             if mean.name in terms:
                 mean.update_state(ops.stop_gradient(terms[mean.name]), words)

@@ -63,4 +63,4 @@ def test_classes_and_functions_have_their_real_arguments_and_a_link_to_their_cod
     defined = {n: dt for n, dt in entries.items() if {"class", "function"} & {*dt.parent["class"]}}
     assert [name for name, dt in defined.items() if not dt.select("a[href*=_modules]")] == []
     source = site / "book" / model.select_one("a[href*=_modules]")["href"].partition("#")[0]
-    assert "class NIC(Decoder)" in BeautifulSoup(source.read_bytes(), "html.parser").text
+    assert "class NIC(SizedDecoder)" in BeautifulSoup(source.read_bytes(), "html.parser").text
