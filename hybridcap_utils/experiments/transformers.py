@@ -28,7 +28,7 @@ def costs(run: Run, system: str) -> dict[str, float]:
     """A neural system's size, and its processor time on this machine."""
     captioner = cast(NeuralCaptioner, run.captioner(system))
     features = run.features(system, "validation")[:TIMED_PHOTOS]
-    captioner.caption(features)  # the first call also builds the graph
+    captioner.caption(features)  # the first call also compiles the step
     started = time.process_time()
     captioner.caption(features)
     return {

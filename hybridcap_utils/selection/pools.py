@@ -109,7 +109,8 @@ class Reranker:
         agreed = list(
             map(self._agreement, beams, self.samples(grids), self.neighbours_captions(grids))
         )
-        most = max(len(captions) for captions, _ in agreed)  # the others get rows of pure padding
+        # Rows of pure padding make every pool as large as any can be, so JAX compiles for one size.
+        most = 2 * self.settings.beam_size + self.settings.borrowed
         targets = [
             ids
             for captions, _ in agreed
