@@ -45,8 +45,9 @@ test: $(TOOLS)
 
 MODEL_TESTS := tests/release/test_models.py tests/captioners tests/features tests/labs tests/test_blocks.py \
 	tests/plumbing/test_devices.py tests/plumbing/test_loading.py
+COMPILE_QUICKLY := --xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0
 test-backends: install-dev  # the models' tests again, on the other two
-	KERAS_BACKEND=jax PYTHONPATH="$$PWD/$(JAX)" $(BIN)/python -m pytest $(MODEL_TESTS)
+	XLA_FLAGS="$(COMPILE_QUICKLY)" KERAS_BACKEND=jax PYTHONPATH="$$PWD/$(JAX)" $(BIN)/python -m pytest $(MODEL_TESTS)
 	KERAS_BACKEND=torch $(BIN)/python -m pytest $(MODEL_TESTS)
 
 test-slow: $(TOOLS)  # make test-slow WITHOUT=weekly

@@ -1,7 +1,7 @@
 """Computing once what several captions of a photo share. None of this changes a result.
 
 Drawn captions often begin alike, and a model's state after "a dog" is the same in all of them.
-Under `jax.jit` a size cannot depend on the data, so there every row is computed.
+JAX compiles again for each number of rows, so there every row is computed.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from keras import ops, tree
 
 from hybridcap_utils.captioners.losses import previous_words
 from hybridcap_utils.data.text import PAD
-from hybridcap_utils.plumbing.backend import Nest, Tensor, Tensors, has_fixed_shape
+from hybridcap_utils.plumbing.backend import NAME, Nest, Tensor, Tensors
 from hybridcap_utils.plumbing.speed import gather
 
 ENDED = -1  # the number of every place that holds padding
@@ -34,7 +34,7 @@ def prefix_numbers(targets: Tensor, photos: Tensor, training: bool = False) -> T
 
 def distinct(numbers: Tensor) -> Tensors:
     """Where each number first comes, and which of those each entry is."""
-    if has_fixed_shape(numbers):
+    if NAME == "jax":
         places = ops.arange(len(numbers))
         return places, places
     _, firsts, which = ops.unique(numbers, sorted=False, return_index=True, return_inverse=True)

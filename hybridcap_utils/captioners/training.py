@@ -6,7 +6,6 @@ import itertools
 import json
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
 import keras
@@ -19,7 +18,7 @@ from hybridcap_utils.captioners.fitting import BatchDataset, LossModel, as_input
 from hybridcap_utils.captioners.optimiser import AveragingAdamW
 from hybridcap_utils.captioners.settings import TrainingSettings
 from hybridcap_utils.data.text import PAD
-from hybridcap_utils.plumbing.backend import Tensor, Terms, seed_dropout
+from hybridcap_utils.plumbing.backend import Tensor, Terms, seed_dropout, with_control_flow
 from hybridcap_utils.plumbing.errors import HybridcapError
 from hybridcap_utils.plumbing.files import read_checkpoint, write_checkpoint
 from hybridcap_utils.plumbing.precision import using_tf32
@@ -131,11 +130,11 @@ class Trainer:
     def _fit(
         self, dataset: BatchDataset, callbacks: list[Callback], **options: object
     ) -> keras.callbacks.History:
-        def reseed(batch: int, logs: Logs) -> None:
+        def before_a_step(batch: int, logs: Logs) -> None:
+            keep_freed_memory()  # each time, since TensorFlow's data loader undoes it
             seed_dropout(self.seed, self.optimizer)
 
-        callbacks = [LambdaCallback(on_train_batch_begin=reseed), *callbacks]
-        keep_freed_memory()
+        callbacks = [LambdaCallback(on_train_batch_begin=before_a_step), *callbacks]
         with using_tf32(), bfloat16_products(self.model.count_params() >= MANY_WEIGHTS):
             return self.learner.fit(
                 dataset, callbacks=callbacks, shuffle=False, verbose=0, **options
@@ -148,7 +147,7 @@ class _Learner(LossModel):
     def __init__(self, model: keras.Model, loss: Loss, batches: Batches) -> None:
         super().__init__()
         self.model = model
-        self.loss_function = partial(loss)  # Keras would also train a loss that is a layer
+        self.loss_function = with_control_flow(loss)  # which also hides any weights of its own
         # Keras makes a layer's weights when it first sees an input. One photo will do.
         example = as_inputs(*batches.batch(np.arange(1)))
         self.validation_terms = list(loss(*example, training=False))

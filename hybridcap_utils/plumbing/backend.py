@@ -4,6 +4,7 @@ Everything else is written once, in `keras.ops`. Chapter 3 shows the three side 
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import keras
@@ -138,3 +139,20 @@ def seed_dropout(seed: int, optimizer: keras.Optimizer) -> None:
     if NAME == "torch":
         sequence = np.random.SeedSequence([seed, int(optimizer.iterations.numpy())])
         torch.manual_seed(int(sequence.generate_state(1)[0]))
+
+
+def with_control_flow(function: Callable[..., Nest]) -> Callable[..., Nest]:
+    """Let a function use Python's `for` and `if` on tensors, which TensorFlow can translate.
+
+    Translating takes seconds, so it is done only for a function that turns out to need it.
+    """
+    if NAME != "tensorflow":
+        return partial(function)
+
+    def call(*arguments: Nest, **options: object) -> Nest:
+        try:
+            return function(*arguments, **options)
+        except tf.errors.OperatorNotAllowedInGraphError:
+            return tf.function(function)(*arguments, **options)
+
+    return call

@@ -25,6 +25,7 @@ IN_FLOAT32 = """
 """.split()
 M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3  # the GNU C library's, for `mallopt`
 MEGABYTE = 2**20
+HAS_GLIBC = platform.libc_ver()[0] == "glibc"
 
 
 @contextmanager
@@ -47,7 +48,7 @@ def bfloat16_products(wanted: bool) -> Iterator[None]:
 
 def keep_freed_memory() -> None:
     """Stop Linux's allocator from giving back, after each step, the memory that the next needs."""
-    if platform.libc_ver()[0] == "glibc":
+    if HAS_GLIBC:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, 32 * MEGABYTE)  # the most that it allows
         mallopt(M_TRIM_THRESHOLD, 256 * MEGABYTE)

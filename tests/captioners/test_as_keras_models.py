@@ -134,10 +134,10 @@ assert len(NeuralCaptioner(model, Vocabulary("abcde")).caption(grids[:3])) == 3
 """
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(keras.backend.backend() != "jax", reason="keras.distribution needs JAX")
 def test_four_devices_train_as_one_does():
-    flags = {"XLA_FLAGS": "--xla_force_host_platform_device_count=4", "JAX_PLATFORMS": "cpu"}
+    four = os.environ.get("XLA_FLAGS", "") + " --xla_force_host_platform_device_count=4"
+    flags = {"XLA_FLAGS": four.strip(), "JAX_PLATFORMS": "cpu"}
     command = [sys.executable, "-c", ON_DEVICES]
     result = subprocess.run(command, env=os.environ | flags, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

@@ -193,3 +193,20 @@ def test_a_fall_within_the_tolerance_is_no_progress(losses, stalled):
 def test_a_loss_that_is_not_a_number_is_an_error():
     with pytest.raises(HybridcapError, match="learning rate"):
         trainer(replace(SETTINGS, learning_rate=1e30)).fit(BATCHES)
+
+
+@pytest.mark.skipif(keras.backend.backend() == "jax", reason="JAX cannot compile such a loop")
+def test_a_loss_may_loop_over_a_tensor():
+    model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
+
+    def loss(features, targets, training):
+        total = ops.zeros(())
+        for position in ops.arange(ops.shape(targets)[1]):
+            errors = model(features)[:, 0] - ops.cast(targets[:, position], "float32")
+            total = total + ops.mean(errors**2)
+        return {"loss": total}
+
+    trainer = Trainer(model, Batches(FEATURES, ENCODED, 16), SETTINGS, loss)
+    wanted = float(loss(*map(ops.array, next(trainer.batches.epoch())), False)["loss"])
+    first, second = trainer.steps(2)
+    assert second["loss"] < first["loss"] == pytest.approx(wanted, 1e-5)
