@@ -14,8 +14,9 @@ from hybridcap_utils.data.text import MARKERS, Vocabulary, tokenize
 from hybridcap_utils.features.familiarity import fit_familiarity
 from hybridcap_utils.features.siglip import Siglip
 from hybridcap_utils.metrics import score
+from hybridcap_utils.plumbing.checkpoints import write_checkpoint
 from hybridcap_utils.plumbing.errors import HybridcapError, unknown
-from hybridcap_utils.plumbing.files import write_checkpoint, write_json
+from hybridcap_utils.plumbing.files import write_json
 from hybridcap_utils.pretrained.shipped import FOLDER, MODELS, load
 
 SYSTEMS = {"small": "self-critical", "large": "siglip-self-critical"}

@@ -7,13 +7,14 @@ an interval needs, and they hold no caption. So each model may be trained anywhe
 """
 
 import json
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import typer
 
+from hybridcap_utils.course.overrides import settings_of
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.course.profiles import PAPER
 from hybridcap_utils.experiments.attention_seeds import Measured, compare, measure, profiles_system
@@ -39,10 +40,15 @@ def from_kept_counts(experiment: str, run: Run) -> Figures:
 def measure_once(run: Run, experiment: str, weight: float, seed: int) -> Measured:
     """What `measure` gives, from its file if one was kept with these settings."""
     file, system = _file(experiment, weight, seed), SYSTEMS[experiment](run, weight, seed)
-    settings = asdict(system.plan)
-    if not file.exists() or _about(file)["settings"] != settings:
+    settings = settings_of(system.plan, recorded=True)
+    if not file.exists() or _flat(_about(file)["settings"]) != settings:
         _save(file, measure(run, system), settings)
     return _load(file, run)
+
+
+def _flat(settings: dict) -> dict[str, object]:
+    """A file may hold its settings nested."""
+    return pd.json_normalize(settings).to_dict("records")[0]
 
 
 def _file(experiment: str, weight: float, seed: int) -> Path:

@@ -70,7 +70,8 @@ PARTS = {
 def settings_behind(experiment: str, profile: Profile) -> dict[str, object]:
     """The settings that an experiment's figures belong to."""
     used = f"{DATA} {PARTS[experiment]}".split()
-    return {k: v for k, v in settings_of(profile).items() if k.partition(".")[0] in used}
+    settings = settings_of(profile, recorded=True)
+    return {name: value for name, value in settings.items() if name.partition(".")[0] in used}
 
 
 def record(run: Run, names: Sequence[str], file: Path) -> None:

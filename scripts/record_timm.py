@@ -30,4 +30,5 @@ def seen_by(name: str) -> dict[str, np.ndarray]:
 
 
 if __name__ == "__main__":
-    np.savez_compressed(RECORD, **seen_by("inception_v3.tv_in1k"), **seen_by("vgg16.tv_in1k"))
+    arrays: dict = seen_by("inception_v3.tv_in1k") | seen_by("vgg16.tv_in1k")
+    np.savez_compressed(RECORD, **arrays)

@@ -19,8 +19,8 @@ from hybridcap_utils.captioners.optimiser import AveragingAdamW
 from hybridcap_utils.captioners.settings import TrainingSettings
 from hybridcap_utils.data.text import PAD
 from hybridcap_utils.plumbing.backend import Tensor, Terms, seed_dropout, with_control_flow
+from hybridcap_utils.plumbing.checkpoints import read_checkpoint, write_checkpoint
 from hybridcap_utils.plumbing.errors import HybridcapError
-from hybridcap_utils.plumbing.files import read_checkpoint, write_checkpoint
 from hybridcap_utils.plumbing.precision import using_tf32
 from hybridcap_utils.plumbing.progress import progress
 from hybridcap_utils.plumbing.speed import bfloat16_products, keep_freed_memory

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
 from typing import TYPE_CHECKING, TypeVar
 
+from hybridcap_utils.course.keyed_settings import keyed
 from hybridcap_utils.course.profiles import PROFILES, Profile
 from hybridcap_utils.plumbing.errors import unknown
 from hybridcap_utils.plumbing.limits import parse_value
@@ -15,15 +16,22 @@ Plan = TypeVar("Plan", bound="DataclassInstance")
 FIXED = ("name", "source")
 
 
-def settings_of(plan: "DataclassInstance", prefix: str = "") -> dict[str, object]:
-    """Every setting of a profile, under its dotted name."""
+def settings_of(
+    plan: "DataclassInstance", prefix: str = "", recorded: bool = False
+) -> dict[str, object]:
+    """Every setting of a profile, under its dotted name.
+
+    Those that are `recorded` beside a result leave out, as keys do, any that came later unused.
+    """
     settings: dict[str, object] = {}
-    for field in fields(plan):
-        value = getattr(plan, field.name)
+    values = {field.name: getattr(plan, field.name) for field in fields(plan)}
+    if recorded:
+        values = keyed(type(plan), values)
+    for name, value in values.items():
         if is_dataclass(value) and not isinstance(value, type):
-            settings |= settings_of(value, f"{prefix}{field.name}.")
-        elif field.name not in FIXED:
-            settings[prefix + field.name] = value
+            settings |= settings_of(value, f"{prefix}{name}.", recorded)
+        elif name not in FIXED:
+            settings[prefix + name] = value
     return settings
 
 

@@ -4,16 +4,12 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from io import BytesIO
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-import numpy as np
-
 from hybridcap_utils.plumbing.errors import HybridcapError
-from hybridcap_utils.plumbing.progress import announce
 
 
 def read_text(path: Path) -> str:
@@ -60,24 +56,3 @@ def file_digest(path: Path) -> str:
     """The SHA-256 of a file's content."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def write_checkpoint(path: Path, arrays: list[np.ndarray]) -> None:
-    """Write a list of arrays to an .npz file in one step."""
-    with replacing(path) as temporary:
-        np.savez(temporary, *arrays)
-
-
-def read_checkpoint(path: Path, shapes: list[tuple[int, ...]] | None = None) -> list[np.ndarray]:
-    """Read those arrays back: an empty list if they are missing, damaged or not of these shapes."""
-    if not path.exists():
-        return []
-    content = path.read_bytes()
-    count = int.from_bytes(content[-12:-10], "little")  # a zip's last record counts its members
-    with suppress(Exception), np.load(BytesIO(content)) as saved:  # damage raises many kinds
-        if len(saved.files) == count and saved.zip.testzip() is None:
-            arrays = [saved[f"arr_{number}"] for number in range(count)]
-            if shapes in (None, [array.shape for array in arrays]):
-                return arrays
-    announce(f"{path} is damaged or is another model's, so its work starts again.")
-    return []

@@ -17,7 +17,8 @@ from hybridcap_utils.data.text import Vocabulary
 from hybridcap_utils.features.encoders import DESIGNS, Encoder
 from hybridcap_utils.features.familiarity import Familiarity
 from hybridcap_utils.features.litert import has_litert
-from hybridcap_utils.plumbing.files import file_digest, read_checkpoint
+from hybridcap_utils.plumbing.checkpoints import read_checkpoint
+from hybridcap_utils.plumbing.files import file_digest
 from hybridcap_utils.plumbing.seeding import seeded
 from hybridcap_utils.plumbing.versions import versions_of
 from hybridcap_utils.pretrained.lite import LiteCaptioner, ready

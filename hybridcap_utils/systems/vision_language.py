@@ -10,7 +10,7 @@ from hybridcap_utils.captioners.batches import Batches
 from hybridcap_utils.captioners.beam import NeuralCaptioner
 from hybridcap_utils.captioners.settings import LanguageSettings, SearchSettings, TrainingSettings
 from hybridcap_utils.data.text import Vocabulary
-from hybridcap_utils.plumbing.files import read_checkpoint, write_checkpoint
+from hybridcap_utils.plumbing.checkpoints import read_checkpoint, write_checkpoint
 from hybridcap_utils.plumbing.seeding import seeded
 from hybridcap_utils.systems.base import Photos, System
 from hybridcap_utils.systems.learning import encode, learn, read_sizes, write_sizes

@@ -14,7 +14,7 @@ from hybridcap_utils.captioners.nic import NIC
 from hybridcap_utils.captioners.settings import NICSettings, TrainingSettings
 from hybridcap_utils.captioners.training import Trainer, best_epoch, has_stalled
 from hybridcap_utils.data.text import END, PAD, Vocabulary
-from hybridcap_utils.plumbing.files import read_checkpoint, write_checkpoint
+from hybridcap_utils.plumbing.checkpoints import read_checkpoint, write_checkpoint
 
 VOCABULARY = Vocabulary(["a", "red", "blue", "cat", "dog", "runs"])
 TEXTS = ["a red cat", "a blue dog runs", "red dog", "a blue cat runs"]
