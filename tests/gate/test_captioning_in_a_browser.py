@@ -180,7 +180,7 @@ def test_a_failed_download_is_named_and_can_be_tried_again(open_tab):
         "is not whole": lambda route: route.fulfill(body="half"),
     }
     for message, fault in faults.items():
-        tab.route("**/shipped-start-*", fault, times=1)
+        tab.route("**/decoder-*.tflite", fault, times=1)
         assert message in upload(tab, DOG)
     assert "dog" in upload(tab, DOG)
 
