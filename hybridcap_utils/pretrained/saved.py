@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hybridcap_utils.course.encoding import load_encoder
+from hybridcap_utils.course.encoding import design_of, load_encoder
 from hybridcap_utils.course.recipes import Recipe
 from hybridcap_utils.course.workspace import Workspace
 from hybridcap_utils.features.encoders import Encoder
@@ -66,6 +66,8 @@ class Loader:
         if self.lite and isinstance(writer, Neural) and writer.decoder in CONVERTIBLE:
             version = versions_of([type(writer.model).__name__])
             vocabulary, shape = read_sizes(folder)
+            if writer.features == "grids":  # not every saved model names its regions
+                shape = design_of(writer).side ** 2, shape[-1]
             key = [version, writer.model, shape, file_digest(folder / WEIGHTS)]
             load = partial(writer.load, folder)
             return LiteCaptioner(load, key, shape, vocabulary, writer.search)
