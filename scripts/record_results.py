@@ -5,7 +5,7 @@ import platform
 import time
 from collections.abc import Sequence
 from functools import partial
-from importlib.metadata import version
+from importlib import import_module, metadata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,12 +21,13 @@ from hybridcap_utils.experiments.results import REFERENCE_FILE
 from hybridcap_utils.metrics import Interval, meteor_missing
 from hybridcap_utils.plumbing.errors import HybridcapError, unknown
 from hybridcap_utils.plumbing.files import read_json, read_text, replacing
+from hybridcap_utils.plumbing.loading import check_backend
 from hybridcap_utils.plumbing.progress import announce
 from scripts.kept_counts import SYSTEMS, from_kept_counts
 from scripts.machine import hardware
 from scripts.quoted_tables import PAGES, with_current_tables
 
-LIBRARIES = ("hybridcap", "tensorflow", "keras", "scikit-learn", "scipy", "numpy", "nltk")
+LIBRARIES = ("hybridcap", "keras", "scikit-learn", "scipy", "numpy", "nltk")
 DATA = "train_photos held_out_photos captions_per_photo pretrained seed"
 EVERY_SYSTEM = "nic knn attention joint_weight"
 BEYOND = "knn better reward pool"
@@ -67,6 +68,13 @@ PARTS = {
 }
 
 
+def versions() -> dict[str, str]:
+    """Those of Python, of the libraries, and of the backend, whose package has several names."""
+    backend = check_backend()
+    found = {"python": platform.python_version(), backend: import_module(backend).__version__}
+    return found | {name: metadata.version(name) for name in LIBRARIES}
+
+
 def settings_behind(experiment: str, profile: Profile) -> dict[str, object]:
     """The settings that an experiment's figures belong to."""
     used = f"{DATA} {PARTS[experiment]}".split()
@@ -83,7 +91,7 @@ def record(run: Run, names: Sequence[str], file: Path) -> None:
             raise HybridcapError(f"The data lacks what {name!r} needs. Give all Flickr8k's files.")
         entry = {
             "settings": settings_behind(name, run.profile),
-            "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
+            "versions": versions(),
             "hardware": hardware(),
             "seconds": round(time.monotonic() - started),  # less whatever the workspace held
             "figures": _plain(figures),

@@ -25,7 +25,7 @@ BOOK = Path(__file__).parents[2]
 def test_an_entry_has_the_profiles_settings(name):
     entry, settings = read_json(REFERENCE_FILE)[name], settings_behind(name, profile_of(name))
     assert entry["settings"] == settings, f"run `make reference ONLY={name}`"
-    assert entry["versions"]["tensorflow"] and entry["hardware"]["processor"]
+    assert entry["versions"]["keras"] and entry["hardware"]["processor"]
 
 
 def test_a_setting_outdates_only_the_entries_that_use_it():
