@@ -9,10 +9,10 @@ import numpy as np
 import optree
 
 from hybridcap_utils.captioners.candidate import Candidate
-from hybridcap_utils.captioners.drawing import chances, draw_words, softmax
+from hybridcap_utils.captioners.drawing import BARRED, chances, draw_words, softmax
 from hybridcap_utils.captioners.settings import SearchSettings
 from hybridcap_utils.captioners.stepping import Nest, Step, Stepper, as_array, take_rows, walk
-from hybridcap_utils.data.text import END, PAD, START, UNKNOWN, Vocabulary
+from hybridcap_utils.data.text import END, PAD, START, Vocabulary
 from hybridcap_utils.plumbing.limits import check_limits
 
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 __all__ = ["Hypothesis", "NeuralCaptioner", "beam_search", "best_hypothesis"]
 
 PHOTOS_AT_ONCE = 128
-MARKERS = [PAD, START, UNKNOWN]  # which no caption may hold
 
 
 class Hypothesis(NamedTuple):
@@ -94,7 +93,7 @@ def beam_search(
 
 
 def _barred(position: int) -> list[int]:
-    return MARKERS if position else [*MARKERS, END]
+    return BARRED if position else [*BARRED, END]
 
 
 def _best_words(logits: np.ndarray, barred: list[int], count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -176,7 +175,7 @@ class NeuralCaptioner:
         def choose(
             place: int, going: np.ndarray, logits: np.ndarray, rows: np.ndarray
         ) -> np.ndarray:
-            return draw_words(chances(logits, MARKERS, SearchSettings()), rows, noise[going, place])
+            return draw_words(chances(logits, BARRED, SearchSettings()), rows, noise[going, place])
 
         return walk(self.stepper, features, len(noise) // len(features), noise.shape[1], choose)
 

@@ -3,6 +3,9 @@
 import numpy as np
 
 from hybridcap_utils.captioners.settings import SearchSettings
+from hybridcap_utils.data.text import PAD, START, UNKNOWN
+
+BARRED = [PAD, START, UNKNOWN]  # the markers that no caption may hold
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

@@ -8,11 +8,12 @@ import numpy as np
 from keras import ops
 
 from hybridcap_utils.captioners.decoder import repeated, take, word_logits
+from hybridcap_utils.captioners.drawing import BARRED
 from hybridcap_utils.captioners.losses import log_probability
 from hybridcap_utils.captioners.padding import trimmed, without_padding
 from hybridcap_utils.captioners.prefixes import ENDED, distinct
 from hybridcap_utils.captioners.settings import RewardSettings
-from hybridcap_utils.data.text import END, PAD, START, UNKNOWN
+from hybridcap_utils.data.text import END, PAD, START
 from hybridcap_utils.plumbing.backend import Nest, Tensor, as_tensors
 from hybridcap_utils.plumbing.loops import scan
 from hybridcap_utils.plumbing.speed import gather
@@ -25,7 +26,7 @@ BLOCK = 64  # words
 
 def bar_markers(logits: Tensor) -> Tensor:
     """Rule out padding, the start marker and the unknown word, which no caption may hold."""
-    is_marker = np.isin(np.arange(logits.shape[-1]), [PAD, START, UNKNOWN])
+    is_marker = np.isin(np.arange(logits.shape[-1]), BARRED)
     return ops.add(logits, np.float32(NEVER) * is_marker)
 
 

@@ -40,7 +40,6 @@ def terms_and_gradients(
     `variables` are all those that it uses, as in `model.variables`.
     """
     trainable = [variable for variable in variables if variable.trainable]
-    values = [variable.value for variable in trainable]
 
     if NAME == "tensorflow":  # a tape records the operations
         values = [each if isinstance(each, tf.Variable) else each.value for each in trainable]
@@ -49,6 +48,7 @@ def terms_and_gradients(
         gradients = tape.gradient(terms["loss"], values, unconnected_gradients="zero")
         return terms, [tf.convert_to_tensor(gradient) for gradient in gradients]
 
+    values = [variable.value for variable in trainable]
     if NAME == "torch":  # each tensor remembers the operations that made it
         with torch.enable_grad():
             terms = compute()
