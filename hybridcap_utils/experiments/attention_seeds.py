@@ -56,7 +56,7 @@ def compare(run: Run, seeds: Iterable[int], measured: Callable[[float, int], Mea
     return {
         "training": {name: [model.training for model in each] for name, each in models.items()},
         "scores": {name: list(map(values, each)) for name, each in test.items()},
-        "over none": gains(test["printed"], test["none"], interval_over_seeds),
+        "over none": gains(test["printed"], test["none"]),
         "beams": {size: [tally.score for tally in each] for size, each in beams.items()},
         "over beam 2": {n: interval_over_seeds(each, favourite) for n, each in beams.items()},
     }

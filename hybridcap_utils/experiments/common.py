@@ -1,11 +1,12 @@
 """What several experiments do: score captions, compare them, and sweep a setting."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from hybridcap_utils.course.pipeline import Run
 from hybridcap_utils.experiments.figures import Figures
 from hybridcap_utils.metrics import Interval, Tally, interval, meteor, meteor_missing, tallies
+from hybridcap_utils.metrics.seeds import interval_over_seeds
 from hybridcap_utils.systems import System
 
 Tallies = Mapping[str, Tally]
@@ -34,11 +35,9 @@ def values(metrics: Tallies) -> dict[str, float]:
     return {name: tally.score for name, tally in metrics.items()}
 
 
-def gains(
-    first: Sequence[Tallies], minus: Sequence[Tallies], by: Callable[..., Interval] = interval
-) -> dict[str, Interval]:
+def gains(first: Sequence[Tallies], minus: Sequence[Tallies]) -> dict[str, Interval]:
     """Each metric's difference between two systems, each given once per seed."""
-    return {m: by([t[m] for t in first], [t[m] for t in minus]) for m in first[0]}
+    return {m: interval_over_seeds([t[m] for t in first], [t[m] for t in minus]) for m in first[0]}
 
 
 def sweep(tried: Mapping[Setting, Tallies], favourite: Setting) -> Figures:

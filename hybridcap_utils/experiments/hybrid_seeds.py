@@ -13,7 +13,8 @@ from hybridcap_utils.experiments.hybrid import (
     resemblance,
 )
 from hybridcap_utils.experiments.trials import Trial, seeds_of
-from hybridcap_utils.metrics import interval, tallies
+from hybridcap_utils.metrics import tallies
+from hybridcap_utils.metrics.seeds import interval_over_seeds
 from hybridcap_utils.metrics.significance import rank_correlation, share
 from hybridcap_utils.selection import FEATURE_NAMES, VARIANTS, Selector
 from hybridcap_utils.selection.selector import fit_selector
@@ -73,7 +74,7 @@ def _one_seed(trial: Trial) -> Figures:
 
 
 def tables_1_and_2(run: Run) -> Figures:
-    """Table 1 on validation photos and Table 2 on test photos. Intervals resample the seeds too."""
+    """Table 1 on validation photos and Table 2 on test photos. Intervals cover the seeds too."""
     seeds = [_one_seed(Trial(run, TO_CONVERGENCE | {"seed": seed})) for seed in seeds_of(run)]
 
     def each(part: str, name: object) -> list[Tallies]:
@@ -87,8 +88,8 @@ def tables_1_and_2(run: Run) -> Figures:
         "over nic": {name: gains(each("test", name), each("test", "nic")) for name in systems},
         "beams": {str(size): list(map(values, each("beams", size))) for size in beams},
         "over beam 3": {str(n): gains(each("beams", n), each("beams", 3))["bleu4"] for n in beams},
-        "right choices": interval([seed["right choices"] for seed in seeds]),
-        "resemblance": interval([seed["resemblance"] for seed in seeds]),
+        "right choices": interval_over_seeds([seed["right choices"] for seed in seeds]),
+        "resemblance": interval_over_seeds([seed["resemblance"] for seed in seeds]),
     }
 
 

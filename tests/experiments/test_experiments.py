@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy.stats import kendalltau
+from scipy.stats import kendalltau, ttest_1samp
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 
@@ -22,6 +22,7 @@ from hybridcap_utils.experiments.catalogue import EXPERIMENTS
 from hybridcap_utils.experiments.stated import system as stated
 from hybridcap_utils.experiments.trials import Study, Trial
 from hybridcap_utils.metrics import score
+from hybridcap_utils.metrics.significance import share
 from scripts import kept_counts
 
 
@@ -162,6 +163,15 @@ def test_every_experiment_runs_on_a_readers_profile(tiny_run, monkeypatch, name)
     monkeypatch.setattr(stated, "TRAINING", replace(stated.TRAINING, epochs=2))
     figures = EXPERIMENTS[name](tiny_run)
     assert figures.keys() == reference(name).keys() and figures != reference(name)
+
+
+def test_a_gain_that_rests_on_three_scattered_seeds_is_not_clear_of_zero():
+    def seeds(*scores):
+        return [{"right": share(np.full(50, score / 100))} for score in scores]
+
+    found = common.gains(seeds(10.2, 10.7, 11.2), seeds(10, 10, 10))["right"]
+    assert found == pytest.approx((0.7, *ttest_1samp([0.2, 0.7, 1.2], 0).confidence_interval()))
+    assert found.low < 0
 
 
 def test_a_known_word_with_an_apostrophe_or_a_comma_is_not_new():
