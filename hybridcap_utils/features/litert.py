@@ -13,8 +13,8 @@ from filelock import FileLock
 
 from hybridcap_utils.plumbing.devices import cores
 from hybridcap_utils.plumbing.errors import HybridcapError
-from hybridcap_utils.plumbing.files import replacing
 from hybridcap_utils.plumbing.home import home
+from hybridcap_utils.plumbing.kept import kept
 from hybridcap_utils.plumbing.loading import VARIABLE, check_backend, load_keras
 from hybridcap_utils.plumbing.progress import silenced
 from hybridcap_utils.plumbing.versions import versions_of
@@ -45,7 +45,7 @@ class LiteModel:
         digest = hashlib.sha256(repr([key, versions_of(["litert"])]).encode()).hexdigest()
         self.path = home() / "litert" / f"{name}-{digest[:16]}.tflite"
         with FileLock(self.path.with_suffix(".lock")):
-            content = self._read() or self._write(make())
+            content = kept(self.path, make)
             with silenced():
                 interpreter = Interpreter(model_content=content, num_threads=threads or cores())
                 interpreter.allocate_tensors()
@@ -54,21 +54,6 @@ class LiteModel:
             function: interpreter.get_signature_runner(function)
             for function in interpreter.get_signature_list()
         }
-
-    def _read(self) -> bytes | None:
-        """The file's content, unless it is missing or damaged."""
-        checksum = self.path.with_suffix(".sha256")
-        if not (self.path.exists() and checksum.exists()):
-            return None
-        content = self.path.read_bytes()
-        is_whole = checksum.read_bytes() == hashlib.sha256(content).hexdigest().encode()
-        return content if is_whole else None
-
-    def _write(self, content: bytes) -> bytes:
-        with replacing(self.path) as temporary:
-            temporary.write_bytes(content)
-        self.path.with_suffix(".sha256").write_text(hashlib.sha256(content).hexdigest(), "ascii")
-        return content
 
     def features(self, inputs: np.ndarray) -> np.ndarray:
         """What a network from `convert_network` makes of each photo."""

@@ -1,8 +1,9 @@
 """A fitted system and its parts, loaded from a workspace to caption new photos."""
 
+import hashlib
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,11 +13,25 @@ from hybridcap_utils.course.workspace import Workspace
 from hybridcap_utils.features.encoders import Encoder
 from hybridcap_utils.features.store import FeatureFile, feature_file
 from hybridcap_utils.plumbing.files import file_digest
+from hybridcap_utils.plumbing.home import home
+from hybridcap_utils.plumbing.kept import kept
 from hybridcap_utils.plumbing.loading import load_keras
 from hybridcap_utils.plumbing.versions import versions_of
 from hybridcap_utils.pretrained.lite import LiteCaptioner, LiteEncoder, ready
-from hybridcap_utils.systems import Consensus, Hybrid, Neural, Panel, Rewarded, System, neural
+from hybridcap_utils.systems import (
+    Consensus,
+    Hybrid,
+    Neural,
+    Panel,
+    Reranked,
+    Rewarded,
+    System,
+    neural,
+)
 from hybridcap_utils.systems.learning import WEIGHTS, read_sizes
+
+if TYPE_CHECKING:
+    from hybridcap_utils.selection.phrases import PhraseGuesser
 
 CONVERTIBLE = (neural.nic, neural.attention, neural.transformer)
 
@@ -73,6 +88,8 @@ class Loader:
             return LiteCaptioner(load, key, shape, vocabulary, writer.search)
         if not isinstance(system, Consensus | Hybrid | Panel):  # these have no network of their own
             load_keras()
+        if isinstance(system, Reranked):
+            _keep_factor(system.reranker(*inner).guesser)
         return system.load(folder, *inner)
 
     def _encoder(self, system: System, recipe: Recipe) -> Encoder:
@@ -91,3 +108,12 @@ class Loader:
             return None
         folder = self.workspace.folder / "features" / Path(folders[0]).name
         return feature_file(folder, system.features, encoder.design)
+
+
+def _keep_factor(guesser: "PhraseGuesser") -> None:
+    """A regression's factor takes seconds to compute, so later commands read it from a file."""
+    vectors = guesser.vectors
+    key = repr([vectors.shape, vectors.dtype, versions_of(["Reranked"])])
+    name = hashlib.sha256(key.encode() + vectors.tobytes()).hexdigest()[:16]
+    content = kept(home() / "regressions" / f"{name}.bin", lambda: guesser.factor.tobytes("F"))
+    guesser.factor = np.frombuffer(content, vectors.dtype).reshape(len(vectors), -1, order="F")

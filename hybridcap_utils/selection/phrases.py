@@ -1,9 +1,10 @@
 """Predicting which n-grams people will use for a photo, by kernel ridge regression. Chapter 10."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_solve, cholesky
 from scipy.sparse import csr_array, vstack
 
 from hybridcap_utils.captioners.neighbours import unit_vectors
@@ -20,19 +21,23 @@ class PhraseGuesser:
 
     def __init__(self, vectors: np.ndarray, captions: Sequence[Sequence[Words]]) -> None:
         self.vectors, captions = unit_vectors(vectors[:MOST_PHOTOS]), captions[:MOST_PHOTOS]
+        self.cider, sizes = Cider(captions), lengths_of(captions)
+        # For each n, what is regressed: whether any caption of a photo has
+        # an n-gram, and the mean of its captions' CIDEr vectors.
+        self._targets, ngrams = [], self.cider.ngrams
+        for counts, idf in zip(ngrams.counts, self.cider.idf(ngrams), strict=True):
+            is_used = mean_per_photo(counts, sizes) > 0
+            typical = mean_per_photo(tf_idf(counts.sign(), idf), sizes)
+            self._targets.append((_by_ngram(is_used), _by_ngram(typical)))
+
+    @cached_property
+    def factor(self) -> np.ndarray:
+        """The upper Cholesky factor of the training photos' kernel matrix, with its penalty."""
         kernel = self.vectors @ self.vectors.T
         kernel -= 1
         np.exp(kernel, out=kernel)  # in place, since it has up to 64 million entries
         kernel[np.diag_indices_from(kernel)] += PENALTY
-        self._factors = cho_factor(kernel.T, overwrite_a=True)
-        self._cider, sizes = Cider(captions), lengths_of(captions)
-        # For each n, what is regressed: whether any caption of a photo has
-        # an n-gram, and the mean of its captions' CIDEr vectors.
-        self._targets, ngrams = [], self._cider.ngrams
-        for counts, idf in zip(ngrams.counts, self._cider.idf(ngrams), strict=True):
-            is_used = mean_per_photo(counts, sizes) > 0
-            typical = mean_per_photo(tf_idf(counts.sign(), idf), sizes)
-            self._targets.append((_by_ngram(is_used), _by_ngram(typical)))
+        return cholesky(kernel.T, overwrite_a=True)
 
     def votes(self, vector: np.ndarray) -> np.ndarray:
         """Each training photo's weight for a photo, or for each of several.
@@ -40,13 +45,13 @@ class PhraseGuesser:
         A photo's weights add up to 1, and may be negative.
         """
         kernel = np.exp(self.vectors @ unit_vectors(vector).T - 1)
-        votes = cho_solve(self._factors, kernel, check_finite=False)
+        votes = cho_solve((self.factor, False), kernel, check_finite=False)
         return (votes + (1 - votes.sum(axis=0)) / len(votes)).T
 
     def expected(self, votes: np.ndarray, captions: Sequence[Words]) -> dict[str, np.ndarray]:
         """Each caption's expected CIDEr, with no length penalty, and matches of 1 to 4 words."""
         ngrams, matches, cosines = Ngrams(captions), [], []
-        places, idfs = ngrams.columns_in(self._cider.ngrams), self._cider.idf(ngrams)
+        places, idfs = ngrams.columns_in(self.cider.ngrams), self.cider.idf(ngrams)
         for counts, columns, idf, targets in zip(
             ngrams.counts, places, idfs, self._targets, strict=True
         ):

@@ -71,6 +71,8 @@ class Reranker:
     @cached_property
     def cider(self) -> Cider:
         """CIDEr, with the rarity that n-grams have in the training captions."""
+        if len(self.guesser.vectors) == len(self.borrower.vectors):  # it has counted them all
+            return self.guesser.cider
         return Cider(self._captions_of(np.arange(len(self.borrower.vectors))[:, None]))
 
     @cached_property

@@ -86,12 +86,16 @@ class Reranked(Panel):
 
     def pools(self, photos: Photos) -> list["Pool"]:
         """Each photo's candidates, and the features by which they are ranked."""
-        reranker = _reranker(self.pool, self.first_channel, *map(photos.captioner, self.members))
+        reranker = self.reranker(*map(photos.captioner, self.members))
         return reranker.pools(photos.features(self))
+
+    def reranker(self, *parts: Any) -> "Reranker":
+        """What makes the pools from its members' captioners. It has no weights."""
+        return _reranker(self.pool, self.first_channel, *parts)
 
     def load(self, folder: Path, *parts: Any) -> Any:
         """A `Reranker`."""
-        reranker = copy(_reranker(self.pool, self.first_channel, *parts))
+        reranker = copy(self.reranker(*parts))
         reranker.weights = super().load(folder).weights
         return reranker
 

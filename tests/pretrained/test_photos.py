@@ -16,6 +16,7 @@ from hybridcap_utils.course import PhotoCaptioner
 from hybridcap_utils.data.photos import open_photo
 from hybridcap_utils.features import litert
 from hybridcap_utils.pretrained.searching import SearchChoice
+from hybridcap_utils.selection import phrases
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +69,16 @@ def test_a_second_use_loads_no_keras(opened, tiny_run, tmp_path):
     )
     again = subprocess.check_output([sys.executable, "-c", code, photo, tmp_path], text=True)
     assert again == f"{text} False\n"
+
+
+@pytest.mark.slow
+def test_a_ranker_solves_its_regression_only_on_first_use(opened, tiny_run, monkeypatch):
+    photo = tiny_run.corpus.validation.paths[0]
+    first = opened("best").caption(photo)
+    monkeypatch.setattr(phrases, "cholesky", None)
+    assert opened("best").caption(photo) == first
+    wanted = tiny_run.candidates("best", "validation")[0]
+    assert first.confidence == pytest.approx(wanted.confidence, abs=0.01)
 
 
 def test_a_ranker_that_is_already_fitted_needs_no_scikit_learn():
