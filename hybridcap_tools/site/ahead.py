@@ -70,20 +70,21 @@ def _run_from_both_ends(chapters: Sequence[Path], run: RunChapter) -> None:
 def working_ahead(chapters: Sequence[Path], parameters: Mapping, log: Path) -> Iterator[dict]:
     """Each chapter's share of the cores, as variables, once any work that it needs is done.
 
-    The systems of chapters 9 and 10 are made while the earlier chapters run. Training is many
+    The systems of chapters 9, 10 and 12 are made while the earlier chapters run. Training is many
     small steps, so two jobs with half the cores each finish sooner than one by one. That is not
     done with one core, with a GPU, or for only part of the book.
     """
     numbers = [chapter.name[:2] for chapter in chapters]
     if {"05", *NEEDED_BY} <= set(numbers) and cores() > 1 and not gpu_names():
         relay = _empty_logs(log)
-        job = LATER_SYSTEMS, parameters, cores() // 2, log
+        systems = [*LATER_SYSTEMS, "transformer"] if "12" in numbers else LATER_SYSTEMS
+        job = systems, parameters, cores() // 2, log
         work = Thread(target=_make_each, args=job, daemon=True)
         work.start()
         for _ in range(numbers.index(NEEDED_BY[0])):
             yield using_threads(cores() - cores() // 2)
         if work.is_alive():
-            announce("Its models have been training beside the other chapters. Finishing them.")
+            announce("Later chapters' models have been training meanwhile. Finishing them.")
         with relaying(relay):
             work.join()
     while True:

@@ -372,6 +372,18 @@ def test_larger_models_and_added_chapters_run_in_order(two_cores, tmp_path, adde
     assert ran == chapters
 
 
+@pytest.mark.parametrize(("last", "trains_it"), [(11, False), (12, True)])
+def test_the_transformer_trains_ahead_only_if_its_chapter_will_run(
+    two_cores, monkeypatch, tmp_path, last, trains_it
+):
+    made = []
+    monkeypatch.setattr(ahead, "_make_each", lambda systems, *_: made.extend(systems))
+    chapters = find_chapters(INSTALLED)[: last + 1]
+    ahead.run_chapters(chapters, lambda *_: None, {}, tmp_path, are_small=False)
+    assert "best" in made
+    assert ("transformer" in made) == trains_it
+
+
 def test_a_failure_at_the_far_end_stops_the_build(two_cores, tmp_path):
     chapters, ran, others = find_chapters(INSTALLED), [], set(threading.enumerate())
 
