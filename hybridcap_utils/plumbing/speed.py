@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from keras import ops
+from keras.utils import PyDataset
 
 from hybridcap_utils.plumbing.backend import NAME, Nest, Tensor, Variables
 from hybridcap_utils.plumbing.devices import has_bfloat16
@@ -58,6 +59,26 @@ def keep_freed_memory() -> None:
         mallopt(M_MMAP_THRESHOLD, 32 * MEGABYTE)  # the most that it allows
         mallopt(M_TRIM_THRESHOLD, 256 * MEGABYTE)
         mallopt(M_TOP_PAD, 64 * MEGABYTE)
+
+
+def without_autotuning(batches: PyDataset) -> "PyDataset | tf.data.Dataset":
+    """The same batches, without the thread by which TensorFlow tunes their loading.
+
+    An epoch's end waits for that thread, which now and then sleeps on for half a minute or more.
+    """
+    if NAME != "tensorflow":
+        return batches
+
+    def in_order() -> Iterator[Nest]:
+        for index in range(len(batches)):
+            yield batches[index]
+
+    shapes = tuple(tf.TensorSpec((None, *part.shape[1:]), part.dtype) for part in batches[0])
+    dataset = tf.data.Dataset.from_generator(in_order, output_signature=shapes)
+    dataset = dataset.apply(tf.data.experimental.assert_cardinality(len(batches)))
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.prefetch(2).with_options(options)
 
 
 def fused(function: Callable[..., Nest]) -> Callable[..., Nest]:

@@ -10,11 +10,14 @@ from keras.callbacks import LambdaCallback
 from hybridcap_utils import HybridcapError
 from hybridcap_utils.captioners.batches import Batches
 from hybridcap_utils.captioners.beam import NeuralCaptioner
+from hybridcap_utils.captioners.fitting import BatchDataset
 from hybridcap_utils.captioners.nic import NIC
 from hybridcap_utils.captioners.settings import NICSettings, TrainingSettings
 from hybridcap_utils.captioners.training import Trainer, best_epoch, has_stalled
 from hybridcap_utils.data.text import END, PAD, Vocabulary
+from hybridcap_utils.plumbing.backend import NAME
 from hybridcap_utils.plumbing.checkpoints import read_checkpoint, write_checkpoint
+from hybridcap_utils.plumbing.speed import without_autotuning
 
 VOCABULARY = Vocabulary(["a", "red", "blue", "cat", "dog", "runs"])
 TEXTS = ["a red cat", "a blue dog runs", "red dog", "a blue cat runs"]
@@ -210,3 +213,15 @@ def test_a_loss_may_loop_over_a_tensor():
     wanted = float(loss(*map(ops.array, next(trainer.batches.epoch())), False)["loss"])
     first, second = trainer.steps(2)
     assert second["loss"] < first["loss"] == pytest.approx(wanted, 1e-5)
+
+
+@pytest.mark.skipif(NAME != "tensorflow", reason="only TensorFlow tunes its loader")
+def test_the_loader_has_no_tuning_thread_and_serves_each_epochs_own_order():
+    features = np.arange(7, dtype=np.float16)[:, None]
+    dataset = BatchDataset(Batches(features, [[[5, 2]]] * 7, batch_size=2))
+    loader = without_autotuning(dataset)
+    assert loader.options().autotune.enabled is False
+    for _ in range(2):
+        served = [photos.tolist() for photos, _ in loader.as_numpy_iterator()]
+        assert served == [dataset[index][0].tolist() for index in range(4)]
+        dataset.on_epoch_end()
