@@ -8,16 +8,20 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from threading import Thread
+from threading import Event, Thread
 
 from hybridcap_tools.notebooks.book import number_of
 from hybridcap_tools.notebooks.kernel import using_threads
 from hybridcap_utils.plumbing.devices import cores, gpu_names
 from hybridcap_utils.plumbing.progress import RELAY_VARIABLE, announce, relaying
 
-LATER_SYSTEMS = ("better-knn", "better-attention", "self-critical", "best")
-NEEDED_BY = ("09", "10")
+#: What a second process makes while earlier chapters run, by the first chapter that waits for it.
+LATER_SYSTEMS = {
+    "09": ("better-knn", "better-attention", "self-critical", "best"),
+    "12": ("transformer",),
+}
 LARGE_SYSTEMS = {"14": ("vlm", "final")}  # trained in one kernel on Flickr8k, they pass 4 GB
 PROGRESS = ".progress"
 #: The book's chapters, each of which runs alone. One that a reader adds might need those before it.
@@ -75,20 +79,26 @@ def working_ahead(chapters: Sequence[Path], parameters: Mapping, log: Path) -> I
     done with one core, with a GPU, or for only part of the book.
     """
     numbers = [chapter.name[:2] for chapter in chapters]
-    if {"05", *NEEDED_BY} <= set(numbers) and cores() > 1 and not gpu_names():
-        relay = _empty_logs(log)
-        systems = [*LATER_SYSTEMS, "transformer"] if "12" in numbers else LATER_SYSTEMS
-        job = systems, parameters, cores() // 2, log
-        work = Thread(target=_make_each, args=job, daemon=True)
-        work.start()
-        for _ in range(numbers.index(NEEDED_BY[0])):
-            yield using_threads(cores() - cores() // 2)
-        if work.is_alive():
-            announce("Later chapters' models have been training meanwhile. Finishing them.")
-        with relaying(relay):
-            work.join()
-    while True:
-        yield {}
+    if not {"05", "09", "10"} <= set(numbers) or cores() == 1 or gpu_names():
+        yield from ({} for _ in chapters)
+        return
+    relay = _empty_logs(log)
+    made = {number: Event() for number in LATER_SYSTEMS if number in numbers}
+
+    def work() -> None:
+        for number, event in made.items():
+            with suppress(OSError):  # no process could start, so the chapter makes its own
+                _make_each(LATER_SYSTEMS[number], parameters, cores() // 2, log)
+            event.set()
+
+    Thread(target=work, daemon=True).start()
+    for number in numbers:
+        if number in made and not made[number].is_set():
+            announce("This chapter's models have been training meanwhile. Finishing them.")
+            with relaying(relay):
+                made[number].wait()
+        is_alone = all(event.is_set() for event in made.values())
+        yield {} if is_alone else using_threads(cores() - cores() // 2)
 
 
 def make_large_systems(chapter: Path, parameters: Mapping, log: Path) -> None:

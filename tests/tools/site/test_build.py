@@ -384,6 +384,27 @@ def test_the_transformer_trains_ahead_only_if_its_chapter_will_run(
     assert ("transformer" in made) == trains_it
 
 
+def test_a_chapter_waits_for_its_own_systems_alone(two_cores, monkeypatch, tmp_path):
+    made, threads, eleven_ran = [], {}, threading.Event()
+
+    def make_each(systems, *_):
+        if "transformer" in systems:
+            assert eleven_ran.wait(20)
+        made.extend(systems)
+
+    def run(chapter, variables):
+        number = chapter.name[:2]
+        threads[number] = variables.get("OMP_NUM_THREADS")
+        assert number < "09" or "best" in made
+        assert ("transformer" in made) == (number >= "12")
+        if number == "11":
+            eleven_ran.set()
+
+    monkeypatch.setattr(ahead, "_make_each", make_each)
+    ahead.run_chapters(find_chapters(INSTALLED), run, {}, tmp_path, are_small=False)
+    assert (threads["11"], threads["12"]) == ("1", None)
+
+
 def test_a_failure_at_the_far_end_stops_the_build(two_cores, tmp_path):
     chapters, ran, others = find_chapters(INSTALLED), [], set(threading.enumerate())
 
