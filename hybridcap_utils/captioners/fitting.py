@@ -5,12 +5,14 @@ from typing import Any, NoReturn
 import keras
 import numpy as np
 from keras import ops
+from keras.callbacks import History, LambdaCallback
 
 from hybridcap_utils.captioners.batches import Batches
 from hybridcap_utils.captioners.padding import trimmed
 from hybridcap_utils.data.text import END, PAD
 from hybridcap_utils.plumbing.backend import NAME, Nest, Tensor, Tensors, Terms
 from hybridcap_utils.plumbing.errors import HybridcapError
+from hybridcap_utils.plumbing.speed import without_autotuning
 
 __all__ = ["BatchDataset", "LossModel"]
 
@@ -70,6 +72,21 @@ class LossModel(keras.Model):
         if not self.built:
             self(ops.zeros((1, *config["features_shape"])), ops.full((1, 1), END, "int32"))
 
+    def fit(self, x: object = None, *arguments: object, **options: Any) -> History:
+        """Keras's `fit`. A `BatchDataset` keeps its own order, and gets the faster loader."""
+        options["validation_data"] = _loader(options.get("validation_data"))
+        if not isinstance(x, BatchDataset):
+            return super().fit(x, *arguments, **options)
+        options["shuffle"] = False
+        if NAME == "tensorflow":  # Keras sees only the loader, so it would never ask for a shuffle
+            shuffle = LambdaCallback(on_epoch_end=lambda *_: x.on_epoch_end())
+            options["callbacks"] = [*(options.get("callbacks") or []), shuffle]
+        return super().fit(_loader(x), *arguments, **options)
+
+    def evaluate(self, x: object = None, *arguments: object, **options: object) -> Nest:
+        """Keras's `evaluate`, with the same loader."""
+        return super().evaluate(_loader(x), *arguments, **options)
+
     def predict(self, *arguments: object, **options: object) -> NoReturn:
         """It has no single output to predict."""
         raise HybridcapError("A caption takes a search. Use NeuralCaptioner, and not `predict`.")
@@ -109,6 +126,10 @@ class BatchDataset(keras.utils.PyDataset):
         features, targets = self.batches.batch(_for_each_device(self.order[index]))
         missing = self.batches.longest.max() - targets.shape[1]
         return features, np.pad(targets, [(0, 0), (0, missing)], constant_values=PAD)
+
+
+def _loader(data: object) -> object:
+    return without_autotuning(data) if isinstance(data, BatchDataset) else data
 
 
 def _for_each_device(groups: np.ndarray) -> np.ndarray:

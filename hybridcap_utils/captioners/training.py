@@ -23,7 +23,7 @@ from hybridcap_utils.plumbing.checkpoints import read_checkpoint, write_checkpoi
 from hybridcap_utils.plumbing.errors import HybridcapError
 from hybridcap_utils.plumbing.precision import using_tf32
 from hybridcap_utils.plumbing.progress import progress
-from hybridcap_utils.plumbing.speed import bfloat16_products, keep_freed_memory, without_autotuning
+from hybridcap_utils.plumbing.speed import bfloat16_products, keep_freed_memory
 
 __all__ = ["Trainer", "best_epoch"]
 
@@ -98,7 +98,7 @@ class Trainer:
     def evaluate(self, batches: Batches) -> Logs:
         """The model's loss terms per word, with dropout off."""
         dataset = BatchDataset(batches, order=batches.order())
-        logs = self.learner.evaluate(without_autotuning(dataset), verbose=0, return_dict=True)
+        logs = self.learner.evaluate(dataset, verbose=0, return_dict=True)
         return {name: logs[name] for name in self.learner.validation_terms}
 
     def fit(
@@ -116,10 +116,9 @@ class Trainer:
         self.use_latest()
         epochs = _Epochs(self, checkpoint, name)
         if not has_stalled(epochs.history, self.settings):
-            unseen = BatchDataset(validation, order=validation.order())
             self._fit(
                 epochs.dataset,
-                validation_data=without_autotuning(unseen),
+                validation_data=BatchDataset(validation, order=validation.order()),
                 epochs=self.settings.epochs,
                 initial_epoch=len(epochs.history),
                 callbacks=[epochs, *callbacks],
@@ -137,13 +136,7 @@ class Trainer:
 
         callbacks = [LambdaCallback(on_train_batch_begin=before_a_step), *callbacks]
         with using_tf32(), bfloat16_products(self.model.count_params() >= MANY_WEIGHTS):
-            return self.learner.fit(
-                without_autotuning(dataset),
-                callbacks=callbacks,
-                shuffle=False,
-                verbose=0,
-                **options,
-            )
+            return self.learner.fit(dataset, callbacks=callbacks, verbose=0, **options)
 
 
 class _Learner(LossModel):

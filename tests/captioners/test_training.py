@@ -225,3 +225,19 @@ def test_the_loader_has_no_tuning_thread_and_serves_each_epochs_own_order():
         served = [photos.tolist() for photos, _ in loader.as_numpy_iterator()]
         assert served == [dataset[index][0].tolist() for index in range(4)]
         dataset.on_epoch_end()
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_readers_own_fit_gets_every_epochs_own_order(shuffle):
+    features = np.arange(12, dtype=np.float16)[:, None]
+    batches, seen = Batches(features, [[[5, END]]] * 12, batch_size=2), []
+
+    class Watched(BatchDataset):
+        def __getitem__(self, index):
+            seen.append((self.epoch, index))
+            return super().__getitem__(index)
+
+    model = NIC(len(VOCABULARY), 1, NICSettings(4, 4))
+    model.compile("adam")
+    model.fit(Watched(batches), epochs=2, shuffle=shuffle, verbose=0)
+    assert seen[-12:] == [(epoch, index) for epoch in (1, 2) for index in range(6)]
