@@ -73,18 +73,18 @@ class LossModel(keras.Model):
             self(ops.zeros((1, *config["features_shape"])), ops.full((1, 1), END, "int32"))
 
     def fit(self, x: object = None, *arguments: object, **options: Any) -> History:
-        """Keras's `fit`. A `BatchDataset` keeps its own order, and gets the faster loader."""
+        """Keras's `fit`. A `BatchDataset` keeps its own order, and is not autotuned."""
         options["validation_data"] = _loader(options.get("validation_data"))
         if not isinstance(x, BatchDataset):
             return super().fit(x, *arguments, **options)
         options["shuffle"] = False
         if NAME == "tensorflow":  # Keras sees only the loader, so it would never ask for a shuffle
-            shuffle = LambdaCallback(on_epoch_end=lambda *_: x.on_epoch_end())
+            shuffle = LambdaCallback(on_epoch_begin=lambda *_: x.on_epoch_end())
             options["callbacks"] = [*(options.get("callbacks") or []), shuffle]
         return super().fit(_loader(x), *arguments, **options)
 
     def evaluate(self, x: object = None, *arguments: object, **options: object) -> Nest:
-        """Keras's `evaluate`, with the same loader."""
+        """Keras's `evaluate`, which loads a `BatchDataset` as `fit` does."""
         return super().evaluate(_loader(x), *arguments, **options)
 
     def predict(self, *arguments: object, **options: object) -> NoReturn:

@@ -64,7 +64,7 @@ def keep_freed_memory() -> None:
 def without_autotuning(batches: PyDataset) -> "PyDataset | tf.data.Dataset":
     """The same batches, without the thread by which TensorFlow tunes their loading.
 
-    An epoch's end waits for that thread, which now and then sleeps on for half a minute or more.
+    With that thread, an epoch's end sometimes waits for half a minute or more.
     """
     if NAME != "tensorflow":
         return batches

@@ -240,4 +240,5 @@ def test_a_readers_own_fit_gets_every_epochs_own_order(shuffle):
     model = NIC(len(VOCABULARY), 1, NICSettings(4, 4))
     model.compile("adam")
     model.fit(Watched(batches), epochs=2, shuffle=shuffle, verbose=0)
-    assert seen[-12:] == [(epoch, index) for epoch in (1, 2) for index in range(6)]
+    # On every backend. Keras asks for a shuffle before the first epoch too.
+    assert seen[-12:] == [(epoch, index) for epoch in (2, 3) for index in range(6)]
