@@ -92,7 +92,7 @@ bench-scale: $(READY)
 bench-score: $(READY)
 	$(BIN)/python -m benchmarks.score
 
-bench-course: $(READY)  # make bench-course DATA=folder CHAPTERS="03 04" STUDENTS=80
+bench-course: $(TOOLS)  # make bench-course DATA=folder CHAPTERS="03 04" STUDENTS=80
 	$(BIN)/python -m benchmarks.course $(PLACES) $(call option,--students,STUDENTS) $(call given,CHAPTERS)
 
 reference: $(READY)  # make reference DATA=folder WORK=folder ONLY="scores lambdas"

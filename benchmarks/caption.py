@@ -20,7 +20,8 @@ def cost(options: list[str]) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
 
 
-first, *later = (cost(sys.argv[1:]) for _ in range(1 + ROUNDS))
-for name, costs in {"First use": [first], "Later uses": later}.items():
-    seconds, gigabytes = map(median, zip(*costs, strict=True))
-    print(f"{name}: {seconds:.2f} processor seconds, {gigabytes:.2f} GB")
+if __name__ == "__main__":
+    first, *later = (cost(sys.argv[1:]) for _ in range(1 + ROUNDS))
+    for name, costs in {"First use": [first], "Later uses": later}.items():
+        seconds, gigabytes = map(median, zip(*costs, strict=True))
+        print(f"{name}: {seconds:.2f} processor seconds, {gigabytes:.2f} GB")

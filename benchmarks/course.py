@@ -15,8 +15,8 @@ from hybridcap_tools.assigning.assign import MATERIALS, assign
 from hybridcap_tools.grading.grade import grade
 from hybridcap_tools.notebooks.book import find_book, find_chapters
 from hybridcap_tools.notebooks.kernel import this_python
+from tests.tools.classroom import as_colab_saves, hand_in, solved, table
 
-from ..tools.classroom import as_colab_saves, hand_in, solved, table
 from .timing import seconds
 
 STUDENTS = 80
