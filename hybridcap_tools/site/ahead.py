@@ -8,7 +8,6 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from threading import Event, Thread
 
@@ -86,10 +85,13 @@ def working_ahead(chapters: Sequence[Path], parameters: Mapping, log: Path) -> I
     made = {number: Event() for number in LATER_SYSTEMS if number in numbers}
 
     def work() -> None:
-        for number, event in made.items():
-            with suppress(OSError):  # no process could start, so the chapter makes its own
+        try:
+            for number, event in made.items():
                 _make_each(LATER_SYSTEMS[number], parameters, cores() // 2, log)
-            event.set()
+                event.set()
+        finally:  # after any failure, no chapter waits, and each makes its own systems
+            for event in made.values():
+                event.set()
 
     Thread(target=work, daemon=True).start()
     for number in numbers:

@@ -405,6 +405,20 @@ def test_a_chapter_waits_for_its_own_systems_alone(two_cores, monkeypatch, tmp_p
     assert (threads["11"], threads["12"]) == ("1", None)
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_every_chapter_runs_if_the_second_process_cannot_start(two_cores, monkeypatch, tmp_path):
+    def make_each(*_):
+        raise RuntimeError("no process")
+
+    monkeypatch.setattr(ahead, "_make_each", make_each)
+    chapters, ran = find_chapters(INSTALLED), []
+    job = chapters, lambda chapter, _: ran.append(chapter), {}, tmp_path, False
+    build = threading.Thread(target=ahead.run_chapters, args=job, daemon=True)
+    build.start()
+    build.join(20)
+    assert ran == chapters
+
+
 def test_a_failure_at_the_far_end_stops_the_build(two_cores, tmp_path):
     chapters, ran, others = find_chapters(INSTALLED), [], set(threading.enumerate())
 
