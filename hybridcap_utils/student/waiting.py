@@ -28,7 +28,7 @@ NEEDS = {
 }
 # A lab trains a model of its own, on the features of this system.
 LAB_FEATURES = {"lab1": "nic", "lab2": "attention", "lab3": "attention", "lab4": "nic"}
-# Rough minutes of one core of the speed page's machine, for each encoder and each slow fit.
+# Rough minutes of one core of the speed page's Zen 3, for each encoder and each slow fit.
 TIMED_PROFILES = ("quick", "flickr8k-small", "flickr8k")
 MINUTES = {
     "small-cnn": (0.4, 1, 1),
