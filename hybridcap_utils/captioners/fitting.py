@@ -10,7 +10,7 @@ from keras.callbacks import History, LambdaCallback
 from hybridcap_utils.captioners.batches import Batches
 from hybridcap_utils.captioners.padding import trimmed
 from hybridcap_utils.data.text import END, PAD
-from hybridcap_utils.plumbing.backend import NAME, Nest, Tensor, Tensors, Terms
+from hybridcap_utils.plumbing.backend import NAME, Nest, Tensor, Tensors, Terms, use_dense_gradients
 from hybridcap_utils.plumbing.errors import HybridcapError
 from hybridcap_utils.plumbing.speed import without_autotuning
 
@@ -71,6 +71,11 @@ class LossModel(keras.Model):
         """Show it one photo, since layers wait for their first input to make their weights."""
         if not self.built:
             self(ops.zeros((1, *config["features_shape"])), ops.full((1, 1), END, "int32"))
+
+    def make_train_function(self, force: bool = False) -> object:
+        """What Keras calls before it trains. Any optimiser then steps alike on every backend."""
+        use_dense_gradients(self.optimizer)
+        return super().make_train_function(force)
 
     def fit(self, x: object = None, *arguments: object, **options: Any) -> History:
         """Keras's `fit`. A `BatchDataset` keeps its own order, and is not autotuned."""

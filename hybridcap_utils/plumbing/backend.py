@@ -3,7 +3,7 @@
 Everything else is written once, in `keras.ops`. Chapter 3 shows the three side by side.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -66,6 +66,25 @@ def terms_and_gradients(
     gradients, (terms, changes) = jax.grad(loss, has_aux=True)(values)
     _assign(trainable + frozen, changes)
     return terms, gradients
+
+
+def use_dense_gradients(optimizer: keras.Optimizer) -> None:
+    """Have `fit` give this optimiser ordinary tensors, as it does under JAX and PyTorch.
+
+    TensorFlow gives an embedding's gradient as a row for each use of a word. Keras's optimisers
+    square those rows before adding them up, so the step for a repeated word would be too large.
+    """
+    if NAME != "tensorflow":
+        return
+
+    def apply_gradients(pairs: Iterable[tuple[Tensor | None, keras.Variable]]) -> Tensor:
+        dense = [
+            (None if gradient is None else tf.convert_to_tensor(gradient), variable)
+            for gradient, variable in pairs
+        ]
+        return type(optimizer).apply_gradients(optimizer, dense)
+
+    optimizer.apply_gradients = apply_gradients
 
 
 def compiled(function: Callable[..., Nest], variables: Variables = ()) -> Callable[..., Nest]:

@@ -141,3 +141,23 @@ def test_four_devices_train_as_one_does():
     command = [sys.executable, "-c", ON_DEVICES]
     result = subprocess.run(command, env=os.environ | flags, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("way", ["fit", "loaded", "trainer"])
+def test_adams_first_step_is_its_learning_rate_however_often_a_word_repeats(way, tmp_path):
+    model, features = made("nic")
+    features, targets = features[:1].repeat(16, axis=0), TARGETS[:1].repeat(16, axis=0)
+    model(features, targets)
+    before = model.embed.embeddings.numpy()
+    adam = keras.optimizers.Adam(0.01, epsilon=1e-12)
+    if way == "trainer":
+        Trainer(model, Batches(features, CAPTIONS[:1] * 16, 16), optimizer=adam).steps(1)
+    else:
+        model.compile(adam)
+        if way == "loaded":
+            adam.build(model.trainable_variables)
+            model.save(tmp_path / "model.keras")
+            model = keras.models.load_model(tmp_path / "model.keras")
+        model.fit(features, targets, verbose=0)
+    steps = np.abs(model.embed.embeddings.numpy() - before)
+    assert steps.max() == pytest.approx(0.01, rel=1e-3)
